@@ -11,7 +11,7 @@ from stream_engine.feeds.decoded import Decoded
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.limits import MAX_ATTRIBUTE_BYTES, MAX_ID_BYTES, MAX_VALUE_CHARS
 from stream_engine.feeds.mapping import quoted
-from stream_engine.feeds.times import NO_TIME, day_month_votes, read_times
+from stream_engine.feeds.times import DATE_ALONE, NO_TIME, day_month_votes, read_times
 from stream_engine.feeds.values import NOT_TEXT, to_numbers, to_text, to_utf8
 from stream_engine.feeds.zones import Arrivals, WallClock
 from stream_engine.model.arrays import Bools, Bytes, Floats, Ints, Texts
@@ -22,6 +22,10 @@ from stream_engine.model.settings.input import InputSettings
 
 DAY_MONTH_ADVICE = (
     "Dates like 03/04/2021 can be read two ways. Set input.time_format to day_first or month_first."
+)
+_DATE_ALONE_ADVICE = (
+    "Times are dates with no time of day. If that is in another field, set input.time=DATE+CLOCK. "
+    "Otherwise set input.time_format: %Y%m%d or the like for midnight, or s for seconds."
 )
 _NO_REJECTS = Rejects.concat([])
 _BASE64_DECIMAL = r"^[A-Za-z0-9+/]{2,14}(?:=|==|[A-Za-z+/][A-Za-z0-9+/]*)$"
@@ -146,6 +150,8 @@ class Validator:
             cause = "Ids are not UTF-8. For a file, set input.encoding, such as cp1252."
             return cause, int(values.str.contains(NOT_TEXT).sum())
         if reason == Reason.BAD_TIME:
+            if dates := int(values.str.contains(DATE_ALONE).sum()):
+                return _DATE_ALONE_ADVICE, dates
             return DAY_MONTH_ADVICE, 0 if self.time_format else sum(day_month_votes(values))
         cause = "Positions look like base64. In Debezium, set decimal.handling.mode=double."
         is_base64 = values.str.contains(_BASE64_DECIMAL) & (values.str.len_bytes() % 4 == 0)

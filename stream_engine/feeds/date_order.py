@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from stream_engine.feeds.columns import DAY_MONTH_ADVICE, RawPings
-from stream_engine.feeds.times import EXCEL_EPOCH_DAYS, Votes, day_month_votes
+from stream_engine.feeds.times import EXCEL_EPOCH_DAYS, Votes, day_month_votes, spell_dates
 from stream_engine.feeds.values import to_numbers
 from stream_engine.model.errors import InputError
 
@@ -31,13 +31,19 @@ def decide_order(votes: Votes) -> str | None:
 
 
 def refuse_serial_dates(times: pl.Series) -> None:
-    """39588.75 is a day in 2008 to a spreadsheet, and a second in 1970 to everything else."""
-    if times.dtype != pl.String and not times.dtype.is_float():
+    """Numbers that would pass for seconds, but all look like a calendar's."""
+    if times.dtype != pl.String and not times.dtype.is_numeric():
         return
-    numbers = to_numbers(times.head(1000))
-    numbers = numbers[np.isfinite(numbers)]
+    numbers = to_numbers(times.gather_every(1 + len(times) // 1000))
+    if not len(numbers := numbers[np.isfinite(numbers)]):
+        return
     if np.all((_EXCEL_DAYS[0] < numbers) & (numbers < _EXCEL_DAYS[1])) and np.any(numbers % 1):
         raise InputError(
             f"Times like {numbers[0]} may be a spreadsheet's days, or seconds. "
             "Set input.time_format to excel or s."
+        )
+    if np.all(spell_dates(numbers // 100) & np.isin(numbers % 100, range(24))):
+        raise InputError(
+            f"Times like {numbers[0]:.0f} may be a date and an hour, or seconds. "
+            "Set input.time_format to %Y%m%d%H or s."
         )

@@ -1,5 +1,6 @@
 """Finds the pings in nested documents: JSON, and whatever else decodes to dicts and lists."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +16,7 @@ from stream_engine.feeds.mapping import FieldMapping, Mapper, quoted
 from stream_engine.feeds.names import LIST_MARK
 from stream_engine.feeds.paths import PARENT, ROLES, Field
 from stream_engine.feeds.presets import NO_PRESET, Preset
+from stream_engine.feeds.times import TIME_OF_DAY
 from stream_engine.feeds.values import as_text, number_or_text_column, text_column
 from stream_engine.model.rejects import Reason
 from stream_engine.model.times import US_PER_S
@@ -218,7 +220,7 @@ def _bounded(value: Any) -> Any:
 
 def _joined(values: list[Any], role: str) -> str | None:
     texts = [as_text(value) or "" for value in values]
-    if role == "time" and ":" not in texts[-1][:3]:
+    if role == "time" and not re.match(TIME_OF_DAY, texts[-1]):
         return texts[-1]  # It is more than a time of day, and needs no date.
     return (" " if role == "time" else "/").join(texts) if all(texts) else None
 

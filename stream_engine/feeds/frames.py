@@ -11,6 +11,7 @@ from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.limits import RecordError
 from stream_engine.feeds.mapping import FieldMapping, Mapper
 from stream_engine.feeds.paths import ROLES, Field
+from stream_engine.feeds.times import TIME_OF_DAY
 from stream_engine.feeds.values import as_text, to_text
 from stream_engine.model.arrays import Ints
 from stream_engine.model.errors import InputError
@@ -106,6 +107,6 @@ def _joined(parts: list[pl.Series], role: str) -> pl.Series:
     texts = [pl.lit(to_text(part)) for part in parts]
     if role != "time":
         return pl.select(pl.concat_str(texts, separator="/")).to_series()
-    is_time_of_day = texts[-1].str.contains("^.{0,2}:")
+    is_time_of_day = texts[-1].str.contains(TIME_OF_DAY)
     dated = pl.concat_str(texts, separator=" ")
     return pl.select(pl.when(is_time_of_day).then(dated).otherwise(texts[-1])).to_series()

@@ -15,12 +15,17 @@ from stream_engine.model.times import US_PER_S
 NO_TIME = np.iinfo(np.int64).min
 DAY_US = 86_400 * US_PER_S
 EXCEL_EPOCH_DAYS = 25_569
+DATE_ALONE = r"^\s*(?:19|20|21)\d\d[-/.]?\d\d[-/.]?\d\d\s*$"
+TIME_OF_DAY = r"^(?:.{0,2}:|\s*\d{1,6}(?:[.,]\d*)?\s*$)"
+"""What needs the date beside it: 12:30, and 123000, which alone would be a second in 1970."""
 
 _EARLIEST_US, _LATEST_US = -DAY_US, 84_006 * DAY_US  # 1970 in any zone, to 2200.
 _US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _MAGNITUDES, _US_BY_MAGNITUDE = np.array([3e11, 1e14, 1e17]), np.array([*_US_PER_UNIT.values()])
 _QUICK_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
-_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)"
+_COMPACT_DATE = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T\s_]|(\d{6}))"
+_COMPACT_CLOCK = r"([T\s_])(\d\d)(\d\d)(\d\d)"
+_DATE_NUMBERS = (19_700_101, 21_991_231)
 _PARTS = (
     r"(?i)^(?:[a-z]{3},\s)?(?<date>.{6,20}?)[T\s,_]+(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)"
     r"\s*(?<half>[AP]M)?\s*(?<utc>Z|UTC|GMT)?"
@@ -86,10 +91,18 @@ def day_month_votes(column: pl.Series) -> Votes:
     )
 
 
+def spell_dates(numbers: Floats) -> Bools:
+    """Where the digits are a year, a month and a day, as in 20240131."""
+    month, day = np.divmod(np.clip(numbers, *_DATE_NUMBERS) % 10_000, 100)
+    is_in_range = (_DATE_NUMBERS[0] <= numbers) & (numbers <= _DATE_NUMBERS[1])
+    return np.asarray(is_in_range & np.isin(month, range(1, 13)) & np.isin(day, range(1, 32)))
+
+
 def _of_numbers(numbers: Floats, unit: str | None) -> Times:
     """Unless it is given, the unit is the one that puts the time after 1973.
 
-    Milliseconds begin in 1979, which leaves 202401011200 to be read as a date.
+    Milliseconds begin in 1979, which leaves 202401011200 to be read as a date. 20240101 is a date
+    with no time of day, and so no time.
     """
     with np.errstate(over="ignore"):
         if unit == "excel":
@@ -98,6 +111,8 @@ def _of_numbers(numbers: Floats, unit: str | None) -> Times:
             us = numbers * _US_PER_UNIT[unit]
         else:
             us = numbers * _US_BY_MAGNITUDE[_MAGNITUDES.searchsorted(numbers, "right")]
+            if len(early := np.flatnonzero(numbers <= _DATE_NUMBERS[1])):
+                us[early[spell_dates(numbers[early])]] = np.nan
     is_valid = (us >= 0) & (us < _LATEST_US)
     whole_us = np.where(is_valid, np.rint(us), NO_TIME).astype(np.int64)
     return Times(whole_us, is_valid & (unit == "excel"))
@@ -111,8 +126,10 @@ def _of_datetimes(column: pl.Series) -> Times:
 
 
 def _of_format(text: pl.Series, time_format: str) -> Times:
+    pattern = time_format.replace(".%f", "%.f")  # As Python spells it.
+    if pattern.endswith("%H") and "%M" not in pattern:  # polars takes no hour without minutes.
+        pattern, text = f"{pattern}:%M", text + ":00"
     try:
-        pattern = time_format.replace(".%f", "%.f")  # As Python spells it.
         times = _of_datetimes(text.str.to_datetime(pattern, time_unit="us", strict=False))
     except pl.exceptions.PolarsError as error:
         raise InputError(f"Setting input.time_format: {error}") from None
@@ -148,7 +165,8 @@ def _fill(times: Times, column: pl.Series, ways: Sequence[Callable[[pl.Series], 
 def _of_parts(text: pl.Series, time_format: str | None) -> Times:
     distinct = text.unique().drop_nulls().to_frame("text")
     spelled = pl.col("text").str.strip_chars().str.replace(r"^\d{12}$", "${0}00")
-    spelled = spelled.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
+    spelled = spelled.str.replace(_COMPACT_DATE, "$1-$2-$3 $4")
+    spelled = spelled.str.replace(_COMPACT_CLOCK, "$1$2:$3:$4")
     parts = distinct.with_columns(parts=spelled.str.extract_groups(_PARTS)).unnest("parts")
     dates = [
         pl.col("date").str.to_date(pattern, strict=False).dt.epoch("d").cast(pl.Int64)

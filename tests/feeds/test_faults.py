@@ -122,6 +122,9 @@ SPELLINGS = [
     "May 20, 2008 18:00:07",
     "20-MAY-08 18:00:07",
     "20080520T180007Z",
+    "20080520 18:00:07",
+    "20080520_180007",
+    "2008-05-20 180007.0",
     20080520180007,
 ]
 
@@ -172,6 +175,40 @@ def test_day_and_month_are_never_guessed(tmp_path):
 
 def test_a_date_in_twelve_digits_is_not_taken_for_milliseconds():
     assert decode({**PING, "time": 200805201800}).rows[0][1] == EPOCH_S - 7
+
+
+@pytest.mark.parametrize("date", [20080520, "20080520", "2008-05-20"])
+def test_a_date_alone_is_not_taken_for_seconds(tmp_path, date):
+    assert "no time of day" in diagnose({**PING, "time": date})
+    with pytest.raises(InputError, match="no time of day"):
+        read(times_file(tmp_path, [date]))
+
+
+def test_a_date_and_an_hour_are_not_taken_for_seconds(tmp_path):
+    with pytest.raises(InputError, match="%Y%m%d%H or s"):
+        read(times_file(tmp_path, [2008052018, 2008052019]))
+    assert len(read(times_file(tmp_path, [2008052018, 2008052078])).rows) == 2
+
+
+@pytest.mark.parametrize(
+    ("number", "time_format", "time_s"),
+    [
+        (20080520, "%Y%m%d", EPOCH_S - 64_807),
+        (2008052018, "%Y%m%d%H", EPOCH_S - 7),
+        (20080520, "s", 20080520),
+        (20080560, None, 20080560),
+    ],
+)
+def test_the_way_out_for_numbers_like_dates(number, time_format, time_s):
+    assert decode({**PING, "time": number}, time_format=time_format).rows[0][1] == time_s
+
+
+@pytest.mark.parametrize("date", [20080520, "2008-05-20"])
+@pytest.mark.parametrize("time", [180007, "18:00:07", EPOCH_S])
+def test_a_time_of_day_keeps_the_date_beside_it(tmp_path, date, time):
+    assert decode({**PING, "date": date, "time": time}).rows == [ROW]
+    path = write(tmp_path / "pings.csv", f"id,date,time,lon,lat\na,{date},{time},-122.5,37.75\n")
+    assert read(path).rows == [ROW]
 
 
 def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
