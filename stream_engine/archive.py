@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from importlib.util import find_spec
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -11,12 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_engine.api import SettingsLike, settings_of
+from stream_engine.configuration import read_file
 from stream_engine.feeds.mapping import quoted
 from stream_engine.feeds.routes import read_route
 from stream_engine.feeds.trajectories import load_trajectories
 from stream_engine.geo.sphere import unit_vectors
 from stream_engine.model.arrays import Floats
-from stream_engine.model.errors import EngineError, InputError
+from stream_engine.model.errors import InputError
+from stream_engine.model.extras import require_extra
 from stream_engine.model.identity import strings
 from stream_engine.model.settings.input import InputSettings
 from stream_engine.model.settings.trajectory import TrajectorySettings
@@ -24,7 +25,7 @@ from stream_engine.model.times import US_PER_S
 from stream_engine.model.trajectories import Trajectories
 from stream_engine.search.history import History, Match, Method
 from stream_engine.search.lines import evenly_spaced
-from stream_engine.search.model import MAX_MODEL_BYTES, SearchModel
+from stream_engine.search.model import SearchModel
 from stream_engine.search.names import Algorithm, MeasureName
 
 __all__ = ["Archive", "Match"]
@@ -91,20 +92,14 @@ class Archive:
             model: A file from `stream-engine train-search`.
             spacing_m: Replace the query's points by points this far apart along it.
         """
-        method = Method.choose(
-            measure, algorithm, None if model is None else read_model(Path(model))
-        )
+        method = Method.choose(measure, algorithm, None if model is None else read_model(model))
         return self.history.nearest(read_query(query, self._reading, spacing_m), method, top)
 
 
-def read_model(path: Path) -> SearchModel:
-    try:
-        with path.open("rb") as file:
-            model = SearchModel.from_bytes(file.read(MAX_MODEL_BYTES), str(path))
-    except OSError as error:
-        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
-    if model.encoder and not find_spec("scipy"):
-        raise EngineError('t2vec needs SciPy. In the project\'s folder: pip install ".[learn]"')
+def read_model(path: PathText) -> SearchModel:
+    model = SearchModel.read(read_file(path))
+    if model.encoder:
+        require_extra("learn", "t2vec", "scipy")
     return model
 
 

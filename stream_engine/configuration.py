@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from stream_engine.model.errors import InputError
 from stream_engine.model.settings import Settings
+from stream_engine.model.settings.base import FileContent
 
 ENVIRONMENT_PREFIX = "STREAM_ENGINE_"
 
@@ -32,11 +33,17 @@ def load_settings(config: Path | None = None, overrides: Sequence[str] | None = 
 
 def validate_settings(values: Mapping[str, Any]) -> Settings:
     try:
-        return Settings.model_validate(
-            values, context={"read_file": lambda path: Path(path).expanduser().read_bytes()}
-        )
+        return Settings.model_validate(values, context={"read_file": read_file})
     except ValidationError as error:
         raise InputError("\n".join(map(_describe, error.errors()))) from None
+
+
+def read_file(path: str | os.PathLike[str]) -> FileContent:
+    """One that a setting or an option names, for the core, which has no I/O."""
+    try:
+        return FileContent(os.fspath(path), Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -72,7 +79,7 @@ def _describe(problem: Mapping[str, Any]) -> str:
         return f"Unknown setting {key}." + (f" Did you mean {close[0]}?" if close else "")
     if problem["type"] == "model_type":
         return f"{key} is a section. Set one of its keys, as in {key}.KEY=VALUE."
-    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
     return f"Setting {key}: {message}." if key else f"Settings: {message}."
 
 

@@ -20,3 +20,4 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Write the events as JSON Lines; - is standard output."),
 ]
+ReportIds = Annotated[bool, typer.Option("--report-ids", help="Put object ids in the report.")]

@@ -1,11 +1,14 @@
 """The files that commands write."""
 
 import os
+import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+import orjson
 
 from stream_engine.model.errors import EngineError, InputError
 from stream_engine.model.events import Events
@@ -17,7 +20,8 @@ def check_output(path: Path | None, inputs: Sequence[Path] = ()) -> None:
         return
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    changed = [path] * path.exists() + [path.resolve().parent] * (not _is_stream(path))
+    if not all(os.access(each, os.W_OK) for each in changed):
         raise InputError(f"Cannot write {path}: permission denied. Name another file.")
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise InputError(f"{path} is an input. Write to another file.")
@@ -40,17 +44,49 @@ def event_writer(path: Path | None, pipeline: str) -> Iterator[Callable[[Events]
         yield lambda events: out.writelines(event.to_json(pipeline) + b"\n" for event in events)
 
 
-def write_page(path: Path, html: str) -> None:
-    with _opened(path) as out:
-        out.write(html.encode())
+def write_json_lines(documents: Iterable[object]) -> None:
+    sys.stdout.buffer.writelines(orjson.dumps(document) + b"\n" for document in documents)
+    sys.stdout.buffer.flush()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """An earlier file stays whole until this one is, and passes on its permissions."""
+    if _is_stream(path):
+        with _opened(path) as out:
+            out.write(content)
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    with _failure_explained(path):
+        try:
+            with partial.open("xb") as out:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(target, partial)
+                out.write(content)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """Standard output, a pipe or a device, which is written to and never replaced."""
+    return str(path) == "-" or (path.exists() and not path.is_file())
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[BinaryIO]:
     is_stdout = str(path) == "-"
+    with (
+        _failure_explained(path),
+        open(sys.stdout.fileno() if is_stdout else path, "wb", closefd=not is_stdout) as out,
+    ):
+        yield out
+
+
+@contextmanager
+def _failure_explained(path: Path) -> Iterator[None]:
     try:
-        with open(sys.stdout.fileno() if is_stdout else path, "wb", closefd=not is_stdout) as out:
-            yield out
+        yield
     except BrokenPipeError:
         raise  # The reader has seen enough, and the command ends quietly.
     except OSError as error:

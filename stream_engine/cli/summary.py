@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from rich.table import Table
 
-from stream_engine.cli.terminal import console, printable
+from stream_engine.cli.terminal import console, plain_table, printable
 from stream_engine.engine.pipeline import Engine, Step
 from stream_engine.model.events import Event, Selection, count_by_name
 from stream_engine.model.rejects import Reason, Rejects
@@ -87,8 +87,8 @@ class Summary:
         )
         for reason, count in self.rejected.most_common():
             source, offset = self._first_reject[reason]
-            where = f", such as {self._paths[source]}:{offset}" if self._paths else ""
-            yield f"        {count:,} {reason.label}{where}"
+            name = printable(str(self._paths[source])) if self._paths else ""
+            yield f"        {count:,} {reason.label}{name and f', such as {name}:{offset}'}"
         span = ", from {} to {}".format(*map(iso_time, self._span_s)) if self._span_s else ""
         yield f"Ticks:  {self._ticks:,}{span}"
         counts = [f"{count:,} {name}" for name, count in sorted(self._events.items()) if count]
@@ -110,7 +110,9 @@ class Summary:
                 yield f"No {kind} was looked for. Add --set {kind}.enabled=true."
 
     def _gathering_table(self) -> Table:
-        table = plain_table("Largest gatherings", "Start", "End", "Peak", "Stayed", "Lon, lat")
+        table = plain_table(
+            "Start", "End", "Peak", "Stayed", "Lon, lat", title="Largest gatherings"
+        )
         for event in self._largest:
             data = event.data
             stayed = len(data["participators"])
@@ -127,7 +129,7 @@ class Summary:
         if not self._incidents:
             return None
         counts = ", ".join(f"{count:,} {name}" for name, count in self._assessments.most_common())
-        table = plain_table(f"Incidents ({counts})", "Start", "End", "Peak", "As", "Where")
+        table = plain_table("Start", "End", "Peak", "As", "Where", title=f"Incidents ({counts})")
         for event in self._incidents:
             data = event.data
             where = printable(data["zone"] or "") or place(data["center"])
@@ -141,7 +143,7 @@ class Summary:
         if not scores:
             return None
         headers = "Ahead", "Mean error", "Constant velocity", "Ratio", "Within radius"
-        table = plain_table("Predictions for moving objects", *headers)
+        table = plain_table(*headers, title="Predictions for moving objects")
         for score in scores:
             if score.ticks in (1, 5, 10, scores[-1].ticks):
                 baseline_m = score.constant_velocity_error_m
@@ -162,10 +164,6 @@ def _assessment(ended: Event) -> str:
 
 def _urgency(incident: Event) -> tuple[bool, int]:
     return incident.data["was_unusual"], incident.data["peak_size"]
-
-
-def plain_table(title: str, *headers: str) -> Table:
-    return Table(*headers, title=f"\n{title}", title_justify="left", box=None, pad_edge=False)
 
 
 def place(center: Iterable[float]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
 
 # Without markup, a file or a zone named "[red]" stays text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -16,6 +17,12 @@ results = Console(markup=False, highlight=False, emoji=False, width=10_000)
 def printable(text: str) -> str:
     """Users' text, with nothing that a terminal would act on."""
     return text if text.isprintable() else repr(text)
+
+
+def plain_table(*headers: str, title: str = "") -> Table:
+    return Table(
+        *headers, title=title and f"\n{title}", title_justify="left", box=None, pad_edge=False
+    )
 
 
 @contextmanager

@@ -19,7 +19,9 @@ from uuid import UUID
 from stream_engine.feeds.flattening import parse_json
 from stream_engine.feeds.limits import MAX_MESSAGE_BYTES, MAX_NESTING, RecordError
 from stream_engine.model.errors import EngineError, InputError
+from stream_engine.model.extras import require_extra
 from stream_engine.model.rejects import Reason
+from stream_engine.model.settings.base import secret_text
 from stream_engine.model.settings.input import InputSettings
 
 FRAME_BYTES = {b"\0": 5, b"\1": 17}
@@ -43,12 +45,9 @@ class SchemaRegistry:
         self._schemas: dict[bytes, tuple[Any, float]] = {}
         """By frame: the schema or why there is none, and until when that holds."""
         if settings.registry_url:
-            try:
-                import fastavro
-            except ImportError:
-                raise InputError(
-                    'input.registry_url needs the avro extra: pip install ".[avro]".'
-                ) from None
+            require_extra("avro", "input.registry_url", "fastavro")
+            import fastavro
+
             self._avro = fastavro
         elif settings.format == "avro":
             raise InputError("Avro needs its schemas: set input.registry_url.")
@@ -106,8 +105,8 @@ class SchemaRegistry:
         settings = self._settings
         request = urllib.request.Request(f"{str(settings.registry_url).rstrip('/')}/{address}")
         if settings.registry_user:
-            pair = settings.registry_user.encode() + b":" + _password(settings)
-            token = base64.b64encode(pair).decode()
+            password = secret_text(settings.registry_password, settings.registry_password_file)
+            token = base64.b64encode(f"{settings.registry_user}:{password or ''}".encode()).decode()
             request.add_unredirected_header("Authorization", f"Basic {token}")
         try:
             with urllib.request.urlopen(request, timeout=_TIMEOUT_S) as response:
@@ -129,13 +128,6 @@ class SchemaRegistry:
         raise RegistryUnavailableError(
             f"The Schema Registry at {settings.registry_url} is unavailable: {cause}."
         )
-
-
-def _password(settings: InputSettings) -> bytes:
-    if settings.registry_password_file:
-        return settings.registry_password_file.content.rstrip(b"\r\n")
-    secret = settings.registry_password
-    return secret.get_secret_value().encode() if secret else b""
 
 
 def _address(frame: bytes) -> str:

@@ -28,7 +28,9 @@ def load_trajectories(
 ) -> Loaded:
     """From paths or a frame. The pings carry the named columns, and the trip column."""
     trip = grouping.trip
-    wanted = tuple(dict.fromkeys([*attributes, *([trip] if trip else [])]))
+    entries = {entry.partition("=")[0].strip(): entry for entry in reading.attributes}
+    names = dict.fromkeys([*attributes, *([trip] if trip else [])])
+    wanted = tuple(entries.get(name, name) for name in names)
     with open_pings(source, reading.model_copy(update={"attributes": wanted})) as feed:
         pings = Pings.concat(list(feed.batches()))
         rejects = sorted(feed.rejects.counts().items())

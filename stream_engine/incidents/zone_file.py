@@ -1,4 +1,4 @@
-"""Reads zones from GeoJSON (RFC 7946), as map editors and GIS programs save it."""
+"""Reads zones from GeoJSON."""
 
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ from stream_engine.incidents.schedule import parse_schedule
 from stream_engine.incidents.zones import Zone
 from stream_engine.model.arrays import Floats
 from stream_engine.model.errors import InputError
-from stream_engine.model.files import read_json
+from stream_engine.model.geojson import read_features
 from stream_engine.model.settings.base import FileContent
 
 MAX_NAME_LENGTH = 200
@@ -29,7 +29,7 @@ class _Properties(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=Tr
 
 def read_zones(file: FileContent, *, has_timezone: bool) -> list[Zone]:
     zones = []
-    for number, feature in enumerate(_features(file), 1):
+    for number, feature in enumerate(read_features(file), 1):
         try:
             zones.append(_zone(feature))
             if zones[-1].schedule and not has_timezone:
@@ -39,23 +39,10 @@ def read_zones(file: FileContent, *, has_timezone: bool) -> list[Zone]:
     return zones
 
 
-def _features(file: FileContent) -> list[Any]:
-    match document := read_json(file):
-        case {"features": list(features)}:
-            return features
-        case {"type": "Feature"}:
-            return [document]
-    raise InputError(f"The zones file {file.path} is not a GeoJSON FeatureCollection or Feature.")
-
-
 def _zone(feature: Any) -> Zone:
     if not isinstance(feature, dict) or not isinstance(feature.get("properties") or {}, dict):
         raise ValueError("it is not a GeoJSON Feature")
-    # Attribute tables write names in any case, and an empty cell as null or as empty text.
-    given = (feature.get("properties") or {}).items()
-    properties = _Properties.model_validate(
-        {key.strip().lower(): value for key, value in given if value not in (None, "")}
-    )
+    properties = _Properties.model_validate(feature.get("properties") or {})
     try:
         schedule = parse_schedule(properties.schedule)
     except ValueError as error:

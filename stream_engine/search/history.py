@@ -1,7 +1,7 @@
 """Stored trajectories, searched for the K that come nearest to a query in some stretch."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, get_args
 
@@ -10,6 +10,7 @@ import numpy as np
 from stream_engine.geo.sphere import unit_vectors
 from stream_engine.model.arrays import Floats, Ints
 from stream_engine.model.errors import InputError
+from stream_engine.model.times import US_PER_S, iso_time
 from stream_engine.model.trajectories import Trajectories
 from stream_engine.search.exact import best_stretches
 from stream_engine.search.index import BoxIndex
@@ -26,7 +27,6 @@ MAX_EXHAUSTIVE_WORK = 10**10
 """Stretches times the size of the measure's state. ExactS takes minutes for that much."""
 
 _MOST_UNKNOWN = 0.2
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Match:
         return {
             "id": self.id,
             **({} if self.trip is None else {"trip": self.trip}),
-            "start": self.start.isoformat().replace("+00:00", "Z"),
-            "end": self.end.isoformat().replace("+00:00", "Z"),
+            "start": iso_time(self.start.timestamp()),
+            "end": iso_time(self.end.timestamp()),
             "distance": self.distance,
             "pings": len(self.points),
         }
@@ -141,7 +141,7 @@ class History:
         pings, rows = self.trajectories.pings, slice(first, last + 1)
         trip = self.trajectories.trip[self.trajectories.bounds.searchsorted(first, "right") - 1]
         start, end = (
-            _EPOCH + timedelta(microseconds=int(pings.time_us[row])) for row in (first, last)
+            datetime.fromtimestamp(pings.time_us[row] / US_PER_S, UTC) for row in (first, last)
         )
         points = np.column_stack((pings.lon[rows], pings.lat[rows]))
         return Match(pings.id[first].decode(), trip.decode() or None, start, end, distance, points)

@@ -10,9 +10,7 @@ from stream_engine.model.state import State, nest, section
 from stream_engine.search.policy import Network
 from stream_engine.search.t2vec import Encoder, Gru, Vocabulary
 
-MAX_MODEL_BYTES = 64 << 20
-
-_FORMAT = ModelFormat("search", 1, MAX_MODEL_BYTES, "train-search")
+_FORMAT = ModelFormat("search", 1, 64 << 20, "train-search")
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,8 @@ class SearchModel:
         return _FORMAT.write(arrays)
 
     @staticmethod
-    def from_bytes(content: bytes, name: str) -> "SearchModel":
-        return _FORMAT.read(FileContent(name, content), _checked)
+    def read(file: FileContent) -> "SearchModel":
+        return _FORMAT.read(file, _checked)
 
 
 def _checked(arrays: State) -> SearchModel:

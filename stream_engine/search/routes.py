@@ -10,6 +10,7 @@ import numpy as np
 from stream_engine.geo.sphere import distances_m, unit_vectors
 from stream_engine.model.arrays import Floats
 from stream_engine.model.errors import InputError
+from stream_engine.model.geojson import read_features
 from stream_engine.model.settings.patterns import MAX_DISTANCE_M
 from stream_engine.model.settings.search import WatchSettings
 from stream_engine.search.lines import MAX_LINE_POINTS, evenly_spaced
@@ -40,7 +41,7 @@ _Line = Annotated[list[_Position], msgspec.Meta(min_length=2, max_length=MAX_LIN
 
 
 class _Properties(msgspec.Struct):
-    name: str | int | None = None
+    name: str | int | float | None = None
     radius_m: Annotated[float, msgspec.Meta(ge=1, le=MAX_DISTANCE_M)] | None = None
     max_distance_m: Annotated[float, msgspec.Meta(ge=0)] | None = None
 
@@ -53,37 +54,28 @@ class _MultiLineString(msgspec.Struct, tag="MultiLineString"):
     coordinates: Annotated[list[_Line], msgspec.Meta(min_length=1)]
 
 
-class _Feature(msgspec.Struct, tag="Feature"):
+class _Feature(msgspec.Struct):
     geometry: _LineString | _MultiLineString
     properties: _Properties | None = None
-    id: str | int | None = None
-
-
-class _Collection(msgspec.Struct, tag="FeatureCollection"):
-    features: Annotated[list[_Feature], msgspec.Meta(min_length=1, max_length=MAX_ROUTES)]
-
-
-_DECODER = msgspec.json.Decoder(
-    _Collection | _Feature | _LineString | _MultiLineString, strict=False
-)
+    id: str | int | float | None = None
 
 
 def read_routes(settings: WatchSettings) -> list[Route]:
     assert settings.routes is not None
     problem = f"Setting watch.routes: {settings.routes.path}"
-    try:
-        document = _DECODER.decode(settings.routes.content.decode("utf-8-sig"))
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise InputError(f"{problem} should be GeoJSON lines in UTF-8. {error}.") from None
-    if isinstance(document, _LineString | _MultiLineString):
-        document = _Feature(document)
+    features = read_features(settings.routes)
+    if not 0 < len(features) <= MAX_ROUTES:
+        raise InputError(f"{problem} should have 1 to {MAX_ROUTES:,} routes.")
     routes: list[Route] = []
     points = 0
-    for feature in document.features if isinstance(document, _Collection) else [document]:
+    for number, feature in enumerate(features, 1):
         try:
-            routes.append(_route(feature, len(routes) + 1, settings))
+            line = msgspec.convert(feature, _Feature, strict=False)
+            routes.append(_route(line, number, settings))
+        except msgspec.ValidationError as error:
+            raise InputError(f"{problem}, route {number} should be a line. {error}.") from None
         except InputError as error:
-            raise InputError(f"{problem}, route {len(routes) + 1}. {error}") from None
+            raise InputError(f"{problem}, route {number}. {error}") from None
         points += len(routes[-1].points)
         if points > MAX_TOTAL_POINTS:
             raise InputError(f"{problem} passes the limit of {MAX_TOTAL_POINTS:,} points.")

@@ -1,7 +1,8 @@
 import pytest
 
-from stream_engine.configuration import load_settings
+from stream_engine.configuration import load_settings, validate_settings
 from stream_engine.model.errors import InputError
+from stream_engine.model.settings.base import secret_text
 
 
 def test_set_beats_the_environment_which_beats_the_file(tmp_path, monkeypatch):
@@ -28,6 +29,9 @@ def test_set_beats_the_environment_which_beats_the_file(tmp_path, monkeypatch):
         ("crowd.min_size=many", "crowd.min_size"),
         ("crowd=3", "crowd is a section"),
         ("name=a b", "name"),
+        ("incidents.timezone=localtime", "incidents.timezone: should be a time zone"),
+        ("incidents.zones=missing.json", "incidents.zones: Cannot read missing.json"),
+        ("http.token_file=", "http.token_file"),
         ("crowd.min_size", "--set needs section.key=value"),
     ],
 )
@@ -35,3 +39,16 @@ def test_a_wrong_setting_is_named(override, message):
     with pytest.raises(InputError) as error:
         load_settings(None, [override])
     assert message in str(error.value)
+
+
+def test_a_file_may_be_a_path_object_and_empty_text_turns_it_off(tmp_path):
+    file = tmp_path / "settings.toml"
+    file.write_text('[incidents]\nroutine = "not yet learned.npz"\n')
+    assert load_settings(file, ["incidents.routine="]).incidents.routine is None
+    assert validate_settings({"watch": {"routes": file}}).watch.routes.content == file.read_bytes()
+
+
+def test_a_secret_is_read_without_what_an_editor_adds(tmp_path):
+    (tmp_path / "password").write_bytes(b"\xef\xbb\xbf pass word\r\n")
+    reading = load_settings(None, [f"input.registry_password_file={tmp_path}/password"]).input
+    assert secret_text(reading.registry_password, reading.registry_password_file) == " pass word"

@@ -63,7 +63,6 @@ def test_json_lines(pings, query):
     ("options", "expected"),
     [
         ("--measure frechet", [("near", 10), (ODD_ID, 200)]),
-        ("--no-index", [("near", 30), (ODD_ID, 600)]),
         ("--algorithm sizes --top 1", [("near", 30)]),
         ("--set trajectory.trip=trip", [("1", 30), ("2", 90), ("3", 600)]),
         ("--set trajectory.gap_s=600 --object near", [("near", 30), ("near", 90)]),
@@ -173,6 +172,6 @@ def test_replay_watches_routes(pings, query):
 
 
 def test_training_names_its_extra(pings, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "stream_engine.search.training", None)
+    monkeypatch.setitem(sys.modules, "jax", None)
     with pytest.raises(EngineError, match=r"pip install .*\[learn\]"):
         invoke("train-search", pings, "--model", tmp_path / "model.npz")

@@ -7,6 +7,7 @@ import pytest
 
 from stream_engine import Archive, InputError
 from stream_engine.archive import read_model
+from stream_engine.model.settings.base import FileContent
 from stream_engine.search import t2vec_training
 from stream_engine.search.history import History, Method
 from stream_engine.search.model import SearchModel
@@ -90,7 +91,7 @@ def test_training_helps_t2vec_find_spoiled_copies(t2vec):
 @pytest.mark.parametrize("algorithm", ["exact", "sizes", "pss", "pos", "pos-d", "rls", "rls-skip"])
 def test_t2vec_distances_are_those_of_the_stretch_encoded_alone(t2vec, algorithm):
     lines, encoder = walks(1, 20), t2vec.encoder
-    query, stored = lines[5][3:12], SearchModel.from_bytes(t2vec.to_bytes(), "model")
+    query, stored = lines[5][3:12], SearchModel.read(FileContent("model", t2vec.to_bytes()))
     method = Method("t2vec", algorithm, stored)
     matches = History(trajectories_of(lines)).nearest(vectors(query), method, 20)
     target, *found = (

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+from stream_engine.feeds.trajectories import load_trajectories
 from stream_engine.model.pings import Pings
 from stream_engine.model.settings.trajectory import TrajectorySettings
 from stream_engine.model.trajectories import Trajectories
+from tests.support.feeds import input_settings, write
 
 ROWS = [  # id, trip, seconds, lon
     ("b", "x", 0, 1.0),
@@ -54,3 +56,10 @@ def test_picking_trajectories_and_pings():
 
 def test_no_pings_give_no_trajectories():
     assert len(Trajectories.of(Pings.concat([]), TrajectorySettings(trip="t", gap_s=1))) == 0
+
+
+def test_the_trip_may_be_an_attribute_with_a_path(tmp_path):
+    path = write(tmp_path / "pings.csv", "id,time,lon,lat,Run No\na,1,1,1,x\na,2,1,1,y\n")
+    reading = input_settings(attributes="run=Run No")
+    found = load_trajectories(path, reading, TrajectorySettings(trip="run")).trajectories
+    assert found.trip.tolist() == [b"x", b"y"]

@@ -185,7 +185,8 @@ def test_the_limit_on_runs_is_counted(monkeypatch):
 def test_routes_as_map_tools_save_them():
     first, second = degrees([(0, 0), (900, 0)]).tolist(), degrees([(900, 0), (2000, 0)]).tolist()
     geometry = {"type": "MultiLineString", "coordinates": [first, [[*p, 12.5] for p in second]]}
-    saved = {"type": "Feature", "id": 7, "geometry": geometry, "properties": {"radius_m": "300"}}
+    cells = {"Radius_m": "300", "max_distance_m": "", "NAME": None}
+    saved = {"type": "Feature", "id": 7, "geometry": geometry, "properties": cells}
     ticks = ticks_of(pings_of("a", drive([(0, 250), (2000, 250)])))
     (event,) = run(settings_for(content=json.dumps(saved).encode("utf-8-sig")), ticks)
     assert event.data["route"] == "7"
@@ -194,7 +195,7 @@ def test_routes_as_map_tools_save_them():
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ("<gpx/>", "should be GeoJSON lines"),
+        ("<gpx/>", "is not a GeoJSON"),
         ({"type": "Point", "coordinates": [1, 2]}, "'Point'"),
         ({"type": "LineString", "coordinates": [[5e5, 4e6], [6e5, 4e6]]}, "in degrees"),
         ({"type": "MultiLineString", "coordinates": [[[1, 1], [2, 2]]] * 2}, "Each part"),

@@ -7,6 +7,7 @@ import typer
 from stream_engine.cli.options import Config, Overrides
 from stream_engine.configuration import load_settings
 from stream_engine.model.errors import EngineError, InputError
+from stream_engine.model.extras import require_extra
 from stream_engine.model.settings import Settings
 
 
@@ -41,22 +42,9 @@ def _send_test(settings: Settings) -> None:
 
 
 def _deliver(settings: Settings) -> None:
-    import asyncio
-    import importlib.util
-    import logging
-    import signal
-
-    if importlib.util.find_spec("faust") is None:
-        raise EngineError(
-            "This command needs faust-streaming. In the project's folder, run: "
-            "pip install '.[alerts]'"
-        )
+    require_extra("alerts", "This command", "faust")
     from stream_engine.alerting.worker import AlertWorker
+    from stream_engine.cli.serving import serve
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("stream_engine").setLevel(logging.INFO)
     worker = AlertWorker(settings)
-    with asyncio.Runner() as runner:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            runner.get_loop().add_signal_handler(number, worker.stop)
-        runner.run(worker.run())
+    serve(worker.run, worker.stop)

@@ -15,13 +15,13 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Learn the routine from past pings, so that incidents are judged from the first minute."""
-    from stream_engine.cli.output import check_output
+    from stream_engine.cli.output import check_output, write_file
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
     from stream_engine.engine.detector import Detector
     from stream_engine.feeds.files import open_files
     from stream_engine.incidents.routine_file import routine_file
-    from stream_engine.model.errors import EngineError, InputError
+    from stream_engine.model.errors import InputError
     from stream_engine.model.events import Selection
     from stream_engine.snapshots.builder import TickBuilder
 
@@ -40,10 +40,7 @@ def command(
                 rejected += len(builder.take_rejects())
                 progress.update(task, completed=builder.accepted + builder.duplicates)
     routine = detector.incidents.routine
-    try:
-        out.write_bytes(routine_file(routine))
-    except OSError as error:
-        raise EngineError(f"Cannot write {out}: {error.strerror}.") from None
+    write_file(out, routine_file(routine))
     for note in feed.notes:
         console.print(note)
     days = routine.watched_s / 86_400

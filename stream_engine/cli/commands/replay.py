@@ -3,9 +3,7 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Only, Out, Overrides
-
-ReportIds = Annotated[bool, typer.Option("--report-ids", help="Put object ids in the report.")]
+from stream_engine.cli.options import Config, Only, Out, Overrides, ReportIds
 
 
 def command(
@@ -24,7 +22,7 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Run the engine over files, in time order whatever the row order."""
-    from stream_engine.cli.output import check_outputs, event_writer, write_page
+    from stream_engine.cli.output import check_outputs, event_writer, write_file
     from stream_engine.cli.summary import Summary
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
@@ -56,7 +54,7 @@ def command(
                     done = engine.builder.accepted + engine.builder.duplicates
                     progress.update(task, completed=done)
     if report and recording:
-        write_page(report, recording.html())
+        write_file(report, recording.html().encode())
     summary.print(engine, feed.notes)
     if report:
         console.print(f"\nReport: {report}")

@@ -25,22 +25,13 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Run a Kafka worker. Start more for failover and throughput."""
-    import asyncio
-    import contextlib
-    import logging
-    import signal
+    from contextlib import nullcontext
 
+    from stream_engine.cli.serving import serve
     from stream_engine.feeds.files import open_files
     from stream_engine.service.worker import Worker
 
     settings = load_settings(config, overrides)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("stream_engine").setLevel(logging.INFO)
-    with (
-        open_files(history, settings.input) if history else contextlib.nullcontext() as feed,
-        asyncio.Runner() as runner,
-    ):
+    with open_files(history, settings.input) if history else nullcontext() as feed:
         worker = Worker(settings, recover=recover, history=feed)
-        for number in (signal.SIGTERM, signal.SIGINT):
-            runner.get_loop().add_signal_handler(number, worker.stop)
-        runner.run(worker.run())
+        serve(worker.run, worker.stop)

@@ -22,11 +22,10 @@ def command(
     """Train the neural path predictor."""
     from itertools import takewhile
 
-    from stream_engine.cli.output import check_output
+    from stream_engine.cli.output import check_output, write_file
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
     from stream_engine.feeds.files import open_files
-    from stream_engine.model.errors import EngineError
     from stream_engine.prediction.neural.training import train
     from stream_engine.snapshots.builder import TickBuilder
 
@@ -40,9 +39,6 @@ def command(
             builder.ticks_of(feed.batches()),
         )
         network, cases = train(ticks, settings, epochs, lambda: progress.advance(task))
-    try:
-        model.write_bytes(network.to_bytes())
-    except OSError as error:
-        raise EngineError(f"Cannot write {model}: {error.strerror}.") from None
+    write_file(model, network.to_bytes())
     console.print(f"Trained on {cases:,} cases. To use the model:")
     console.print(f"  --set prediction.method=neural --set prediction.model_file={model}")

@@ -20,20 +20,17 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Train the t2vec measure, and the policies of rls and rls-skip."""
-    from stream_engine.cli.output import check_output
+    from stream_engine.cli.output import check_output, write_file
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
     from stream_engine.feeds.trajectories import load_trajectories
-    from stream_engine.model.errors import EngineError
+    from stream_engine.model.extras import require_extra
 
     settings = load_settings(config, overrides)
     check_output(model, files)
-    try:
-        from stream_engine.search.training import train_model
-    except ModuleNotFoundError as error:
-        raise EngineError(
-            f'Training needs {error.name}. In the project\'s folder: pip install ".[learn]"'
-        ) from None
+    require_extra("learn", "Training", "jax", "optax", "scipy")
+    from stream_engine.search.training import train_model
+
     with progress_bars() as progress:
         trajectories, notes, _ = load_trajectories(files, settings.input, settings.trajectory)
         for note in notes:
@@ -48,8 +45,5 @@ def command(
                 progress.advance, progress.add_task(f"Training {name}", total=total)
             ),
         )
-    try:
-        model.write_bytes(trained.to_bytes())
-    except OSError as error:
-        raise EngineError(f"Cannot write {model}: {error.strerror}.") from None
+    write_file(model, trained.to_bytes())
     console.print(f"Wrote the {measure} model to {model}.")

@@ -1,17 +1,23 @@
 """What every section of the settings is made of."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field
 from typing import Annotated
+from zoneinfo import available_timezones
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     PlainSerializer,
     PlainValidator,
+    SecretStr,
     ValidationInfo,
 )
+
+from stream_engine.model.errors import InputError
 
 
 class Section(BaseModel):
@@ -36,15 +42,15 @@ class FileContent:
     content: bytes = field(repr=False)
 
 
-def _read(value: object, info: ValidationInfo) -> FileContent:
+def _read(value: object, info: ValidationInfo) -> object:
     if isinstance(value, FileContent):
         return value
-    if not isinstance(value, str) or not info.context:
+    if not isinstance(value, str | os.PathLike) or not info.context:
         raise ValueError("should be the path of a file")
     try:
-        return FileContent(value, info.context["read_file"](value))
-    except OSError as error:
-        raise ValueError(f"cannot read {value}: {error.strerror}") from None
+        return info.context["read_file"](value)
+    except InputError as error:
+        raise ValueError(str(error)) from None
 
 
 AttachedFile = Annotated[
@@ -53,3 +59,22 @@ AttachedFile = Annotated[
     PlainSerializer(lambda file: hashlib.sha256(file.content).hexdigest(), when_used="json"),
 ]
 """A setting that names a file. The loader reads it, so that the core needs no I/O."""
+
+OptionalFile = Annotated[AttachedFile | None, BeforeValidator(lambda path: path or None)]
+"""Empty text turns off what a settings file names. Not for secrets: an unset variable is empty."""
+
+
+def secret_text(given: SecretStr | None, file: FileContent | None) -> str | None:
+    """From a setting or its `_file` twin, without what an editor puts around a line."""
+    if file:
+        return file.content.decode("utf-8-sig", "replace").rstrip("\r\n")
+    return None if given is None else given.get_secret_value()
+
+
+def _check_time_zone(name: str) -> str:
+    if name not in available_timezones() - {"localtime", "Factory"}:
+        raise ValueError("should be a time zone's IANA name, such as Europe/Warsaw")
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_check_time_zone)]

@@ -1,10 +1,10 @@
 """Trajectory classification. `docs/classification.md` explains each setting."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from stream_engine.model.settings.base import AttachedFile, Section
+from stream_engine.model.settings.base import OptionalFile, Section
 
 Partition = Literal["geohash", "voronoi"]
 Distance = Literal["euclidean", "route"]
@@ -13,8 +13,7 @@ FeatureSet = Literal["both", "geolets", "motion"]
 
 class ClassificationSettings(Section):
     # The stream.
-    model: Annotated[AttachedFile | None, BeforeValidator(lambda path: path or None)] = None
-    """Empty text turns off a model that the settings file names."""
+    model: OptionalFile = None
     min_probability: float = Field(default=0.8, gt=0.5, le=1)
     max_objects: int = Field(default=250_000, ge=1)
 

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from stream_engine.model.settings.base import AttachedFile, Section
+from stream_engine.model.settings.base import AttachedFile, Section, secret_text
 
 _TOKEN = re.compile(r"[!-~]{16,1024}")
 _TILE_URL = re.compile(r"https?://([^\s{}]|\{([sxyzr]|-y)\})+")
@@ -22,9 +22,8 @@ class HttpSettings(Section):
     @property
     def secret(self) -> str | None:
         """The token, wherever it was given."""
-        if self.token_file:
-            return self.token_file.content.decode("utf-8-sig", "replace").strip()
-        return None if self.token is None else self.token.get_secret_value()
+        text = secret_text(self.token, self.token_file)
+        return text and text.strip()
 
     @field_validator("tile_url")
     @classmethod

@@ -3,11 +3,10 @@
 import io
 import re
 from typing import Annotated
-from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator
 
-from stream_engine.model.settings.base import AttachedFile, Section, TextList
+from stream_engine.model.settings.base import AttachedFile, Section, TextList, TimeZone
 
 TIME_FORMATS = ("s", "ms", "us", "ns", "excel", "day_first", "month_first")
 
@@ -31,7 +30,7 @@ class InputSettings(Section):
     step_s: float | None = Field(default=None, gt=0, le=86_400)
     attributes: TextList = ()
     time_format: str | None = None
-    timezone: str | None = None
+    timezone: TimeZone | None = None
     area: _Box | None = None
     registry_url: str | None = Field(default=None, pattern=r"^https?://[^@\s]+$")
     registry_user: str | None = None
@@ -66,13 +65,6 @@ class InputSettings(Section):
     def _check_time_format(cls, name: str | None) -> str | None:
         if name is not None and name not in TIME_FORMATS and "%" not in name:
             raise ValueError(f"should be {', '.join(TIME_FORMATS)} or like %d/%m/%Y %H:%M")
-        return name
-
-    @field_validator("timezone")
-    @classmethod
-    def _check_timezone(cls, name: str | None) -> str | None:
-        if name is not None and name not in available_timezones():
-            raise ValueError("should be a zone's IANA name, such as Europe/Warsaw")
         return name
 
     @field_validator("area")

@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from stream_engine.model.settings.base import AttachedFile, Section
+from stream_engine.model.settings.base import OptionalFile, Section
 from stream_engine.model.settings.patterns import MAX_DISTANCE_M
 
 
 class WatchSettings(Section):
-    routes: AttachedFile | None = None
+    routes: OptionalFile = None
     measure: Literal["dtw", "frechet"] = "dtw"
     radius_m: float = Field(default=150, ge=1, le=MAX_DISTANCE_M)
     max_distance_m: float | None = Field(default=None, ge=0)

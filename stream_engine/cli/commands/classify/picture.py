@@ -1,8 +1,8 @@
 """Draws a track with each geolet's match marked on it, and a close view of every match."""
 
+import io
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,14 @@ from stream_engine.classification.rules import quantity
 from stream_engine.classification.tracks import Tracks
 from stream_engine.geo.sphere import lon_lat
 from stream_engine.model.arrays import Floats
-from stream_engine.model.errors import EngineError
 
 _PANEL_INCHES = 2.7
 _TRACK, _MATCHED = "0.72", "0.15"
 _HOME: dict[str, Any] = {"linestyle": ":", "linewidth": 1, "marker": "*", "markersize": 11}
 
 
-def draw_fits(path: Path, title: str, track: Tracks, geolets: Geolets, fits: Sequence[Fit]) -> None:
+def draw_fits(kind: str, title: str, track: Tracks, geolets: Geolets, fits: Sequence[Fit]) -> bytes:
+    """`kind` is a format, such as `png`."""
     rows = max(2, round(math.sqrt(len(fits) / 1.5)))
     columns = math.ceil(len(fits) / rows)
     size = (_PANEL_INCHES * (rows + columns), _PANEL_INCHES * rows + 0.8)
@@ -51,10 +51,9 @@ def draw_fits(path: Path, title: str, track: Tracks, geolets: Geolets, fits: Seq
         "towards a pinned geolet's own place": Line2D([], [], color="C1", **_HOME),
     }
     figure.legend(keys.values(), keys, loc="outside lower center", ncols=4, frameon=False)
-    try:
-        figure.savefig(path, dpi=110)
-    except OSError as error:
-        raise EngineError(f"Cannot write {path}: {error.strerror}.") from None
+    picture = io.BytesIO()
+    figure.savefig(picture, format=kind, dpi=110)
+    return picture.getvalue()
 
 
 def _draw_track(axes: Axes, degrees: Floats) -> None:

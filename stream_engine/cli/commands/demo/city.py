@@ -5,7 +5,8 @@ from itertools import islice
 from rich.progress import Progress
 from rich.table import Table
 
-from stream_engine.cli.summary import place, plain_table
+from stream_engine.cli.summary import place
+from stream_engine.cli.terminal import plain_table
 from stream_engine.engine.detector import Detector
 from stream_engine.incidents.events import STARTED
 from stream_engine.model.events import Selection
@@ -39,7 +40,7 @@ def learn_routine(
 
 
 def staged_table(city: City) -> Table:
-    table = plain_table("Staged by the simulator", "Start", "End", "Size", "What", "Lon, lat")
+    table = plain_table("Start", "End", "Size", "What", "Lon, lat", title="Staged by the simulator")
     for event in islice(city.true_events(), 8):
         times = map(iso_time, (event.start_s, event.end_s))
         table.add_row(*times, str(event.size), event.kind, place(event.center))

@@ -1,14 +1,11 @@
 """What `search` writes."""
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import orjson
-from rich.console import Console
-from rich.table import Table
 
+from stream_engine.cli.terminal import plain_table, printable, results
 from stream_engine.geo.sphere import lon_lat
 from stream_engine.model.arrays import Floats
 from stream_engine.model.settings.http import HttpSettings
@@ -17,11 +14,6 @@ from stream_engine.search.lines import legs_m, line_geometry
 from stream_engine.web.page import features_page
 
 _SPARSE = 3
-
-
-def write_json(documents: Iterable[object]) -> None:
-    sys.stdout.buffer.writelines(orjson.dumps(document) + b"\n" for document in documents)
-    sys.stdout.buffer.flush()
 
 
 def feature_collection(matches: Sequence[Match]) -> dict[str, Any]:
@@ -44,22 +36,18 @@ def map_page(query: Floats, matches: Sequence[Match], method: Method, http: Http
 def write_table(matches: Sequence[Match], method: Method, query_points: int) -> None:
     records = [match.to_dict() for match in matches]
     names = [name for name in ("id", "trip", "start", "end") if any(name in r for r in records)]
-    table = Table(*map(str.title, names), box=None, pad_edge=False)
+    table = plain_table(*map(str.title, names))
     headers = {"dtw": ("DTW, m", "Per point"), "frechet": ("Frechet, m",), "t2vec": ("t2vec",)}
     for header in ("Pings", *headers[method.measure]):
         table.add_column(header, justify="right")
     decimals = 3 if method.measure == "t2vec" else 0
     for match, record in zip(matches, records, strict=True):
-        cells = [_printable(record.get(name, "")) for name in names]
+        cells = [printable(record.get(name, "")) for name in names]
         cells += [f"{len(match.points):,}", f"{match.distance:,.{decimals}f}"]
         if method.measure == "dtw":
             cells.append(f"{match.distance / query_points:,.0f}")
         table.add_row(*cells)
-    Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)
+    results.print(table)
 
 
 def remarks(query: Floats, method: Method, history: History) -> Iterator[str]:

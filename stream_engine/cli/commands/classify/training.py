@@ -12,10 +12,10 @@ from stream_engine.classification.classifier import Classifier
 from stream_engine.classification.labels import check_classes, labels_of
 from stream_engine.classification.model_file import write_model
 from stream_engine.classification.tracks import MIN_PINGS, Tracks
-from stream_engine.cli.classify_input import TOO_SHORT, read_trajectories
-from stream_engine.cli.terminal import console, printable, progress_bars, results
+from stream_engine.cli.commands.classify.reading import TOO_SHORT, read_trajectories
+from stream_engine.cli.output import write_file
+from stream_engine.cli.terminal import console, plain_table, printable, progress_bars, results
 from stream_engine.model.arrays import Ints, Keys, Texts
-from stream_engine.model.errors import EngineError
 from stream_engine.model.identity import strings
 from stream_engine.model.settings import Settings
 
@@ -50,13 +50,7 @@ def train_model(
 
 
 def _save(classifier: Classifier, path: Path) -> None:
-    """An earlier model stays whole until this one is."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_bytes(write_model(classifier))
-        partial.replace(path)
-    except OSError as error:
-        raise EngineError(f"Cannot write {path}: {error.strerror}.") from None
+    write_file(path, write_model(classifier))
     geolets = classifier.extractor.geolets
     parts = [f"{len(classifier.labels)} classes"]
     if len(geolets):
@@ -95,7 +89,7 @@ def _cross_validate(
 
 def _confusion_table(labels: Texts, confusion: Ints) -> Table:
     names = [printable(name) for name in strings(labels)]
-    table = Table("", box=None, pad_edge=False)
+    table = plain_table("")
     for header in (*names, "Recall"):
         table.add_column(header, justify="right")
     for index, (name, counts) in enumerate(zip(names, confusion, strict=True)):

@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.commands.replay import ReportIds
-from stream_engine.cli.options import Config, Only, Out, Overrides
+from stream_engine.cli.options import Config, Only, Out, Overrides, ReportIds
 
 
 def command(
@@ -32,8 +31,8 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Run a simulated city through the whole engine, with no broker."""
-    from stream_engine.cli.demo_city import learn_routine, staged_table
-    from stream_engine.cli.output import check_outputs, event_writer, write_page
+    from stream_engine.cli.commands.demo.city import learn_routine, staged_table
+    from stream_engine.cli.output import check_outputs, event_writer, write_file
     from stream_engine.cli.summary import Summary
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
@@ -67,7 +66,7 @@ def command(
             write(step.events)
             summary.observe(step)
             recording.observe(step, engine.detector)
-    write_page(report, recording.html())
+    write_file(report, recording.html().encode())
     summary.print(engine)
     console.print(staged_table(city))
     console.print(f"\nReport: {report.absolute()} (open it in a browser)")

@@ -30,18 +30,18 @@ def train(
     overrides: Overrides = None,
 ) -> None:
     """Train a classifier on labelled trajectories, and report its accuracy."""
-    from stream_engine.cli.classify_input import require_extra
     from stream_engine.cli.output import check_output
     from stream_engine.configuration import load_settings
     from stream_engine.model.errors import InputError
+    from stream_engine.model.extras import require_extra
 
     if folds == 1:
         raise InputError("--folds needs 2 or more, or 0 to skip cross-validation.")
     # The settings may already name the model that is about to be made.
     settings = load_settings(config, [*(overrides or ()), "classification.model="])
     check_output(model, files)
-    require_extra("sklearn", "Training")
-    from stream_engine.cli.classify_training import train_model
+    require_extra("classify", "Training", "sklearn")
+    from stream_engine.cli.commands.classify.training import train_model
 
     train_model(files, label, model, folds, settings)
 
@@ -55,8 +55,8 @@ def predict(
     overrides: Overrides = None,
 ) -> None:
     """Give each trajectory a class and a probability."""
-    from stream_engine.cli.classify_input import load_classifier, read_trajectories
-    from stream_engine.cli.classify_verdicts import write_verdicts
+    from stream_engine.cli.commands.classify.reading import load_classifier, read_trajectories
+    from stream_engine.cli.commands.classify.verdicts import write_verdicts
     from stream_engine.configuration import load_settings
 
     settings = load_settings(config, overrides)
@@ -82,8 +82,8 @@ def explain(
     overrides: Overrides = None,
 ) -> None:
     """Put a model's rules in words, and show where its geolets fit a trajectory."""
-    from stream_engine.cli import classify_explaining as explaining
-    from stream_engine.cli.classify_input import load_classifier, read_trajectories
+    from stream_engine.cli.commands.classify import explaining
+    from stream_engine.cli.commands.classify.reading import load_classifier, read_trajectories
     from stream_engine.configuration import load_settings
     from stream_engine.model.errors import InputError
 

@@ -11,11 +11,12 @@ from stream_engine.classification.explanation import Explanation, Fit, explain_t
 from stream_engine.classification.matching import NO_FIT_M
 from stream_engine.classification.rules import Rule, describe, in_words, quantity, rules_of
 from stream_engine.classification.tracks import MIN_PINGS, Tracks
-from stream_engine.cli.classify_input import TOO_SHORT, require_extra
-from stream_engine.cli.output import check_output
-from stream_engine.cli.terminal import console, printable, progress_bars, results
+from stream_engine.cli.commands.classify.reading import TOO_SHORT
+from stream_engine.cli.output import check_output, write_file
+from stream_engine.cli.terminal import console, plain_table, printable, progress_bars, results
 from stream_engine.geo.sphere import lon_lat
 from stream_engine.model.errors import InputError
+from stream_engine.model.extras import require_extra
 from stream_engine.model.times import US_PER_S, iso_time
 from stream_engine.model.trajectories import Trajectories
 
@@ -28,7 +29,7 @@ def check_picture(path: Path, classifier: Classifier, inputs: Sequence[Path]) ->
     if not len(classifier.extractor.geolets):
         raise InputError("This model has motion features only, so there is no geolet to draw.")
     check_output(path, inputs)
-    require_extra("matplotlib", "A picture")
+    require_extra("classify", "A picture", "matplotlib")
 
 
 def choose(trajectories: Trajectories, object_id: str | None, number: int) -> Trajectories:
@@ -89,9 +90,10 @@ def explain(
         results.print()
         results.print(_fit_table(fits, track))
     if picture:
-        from stream_engine.cli.geolet_picture import draw_fits
+        from stream_engine.cli.commands.classify.picture import draw_fits
 
-        draw_fits(picture, verdict, track, classifier.extractor.geolets, fits)
+        geolets, kind = classifier.extractor.geolets, picture.suffix[1:]
+        write_file(picture, draw_fits(kind, verdict, track, geolets, fits))
         console.print(f"Wrote {picture}.")
 
 
@@ -106,7 +108,7 @@ def _print_reasons(explanation: Explanation, classifier: Classifier, verdict: in
 
 
 def _fit_table(fits: Sequence[Fit], track: Tracks) -> Table:
-    table = Table("Geolet", "Best fit", "From", "To", "Lon, lat", box=None, pad_edge=False)
+    table = plain_table("Geolet", "Best fit", "From", "To", "Lon, lat")
     for fit in fits:
         if fit.rows is None:
             table.add_row(fit.name, "none")

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from stream_engine.classification.classifier import UNJUDGED, Classifier, Verdicts
 from stream_engine.classification.tracks import Tracks
-from stream_engine.cli.classify_input import TOO_SHORT
+from stream_engine.cli.commands.classify.reading import TOO_SHORT
+from stream_engine.cli.output import write_json_lines
 from stream_engine.cli.terminal import console, printable, progress_bars
 from stream_engine.model.identity import strings
 from stream_engine.model.times import US_PER_S, iso_time
@@ -22,10 +21,10 @@ def write_verdicts(classifier: Classifier, trajectories: Trajectories, *, as_jso
         verdicts = classifier.predict(Tracks.of(trajectories))
     records = list(_records(classifier, trajectories, verdicts))
     if as_json:
-        sys.stdout.buffer.writelines(orjson.dumps(record) + b"\n" for record in records)
+        write_json_lines(records)
     else:
         sys.stdout.writelines(_table_lines(records))
-    sys.stdout.flush()
+        sys.stdout.flush()
     counts = Counter(printable(record["label"] or TOO_SHORT) for record in records)
     console.print(f"Classes: {', '.join(f'{n:,} {name}' for name, n in counts.most_common())}.")
 

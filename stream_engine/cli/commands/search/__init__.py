@@ -23,7 +23,6 @@ def command(
     objects: Annotated[
         list[str] | None, Option("--object", metavar="ID", help="Only this id. Repeat it for more.")
     ] = None,
-    index: Annotated[bool, Option(help="Prune the exact search. The answer is the same.")] = True,
     as_json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
     as_geojson: Annotated[bool, Option("--geojson", help="Write GeoJSON.")] = False,
     map_file: Annotated[
@@ -34,8 +33,8 @@ def command(
 ) -> None:
     """Find the trajectories that have a stretch most like the query."""
     from stream_engine.archive import Archive, read_model, read_query
-    from stream_engine.cli import matches as output
-    from stream_engine.cli.output import check_output, write_page
+    from stream_engine.cli.commands.search import matches as output
+    from stream_engine.cli.output import check_output, write_file, write_json_lines
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
     from stream_engine.model.errors import InputError
@@ -53,12 +52,12 @@ def command(
         for note in (*archive.notes, *output.remarks(line, method, archive.history)):
             console.print(note)
         progress.update(task, description="Searching")
-        matches = archive.history.nearest(line, method, top, indexed=index)
+        matches = archive.history.nearest(line, method, top)
     if map_file:
-        write_page(map_file, output.map_page(line, matches, method, settings.http))
+        write_file(map_file, output.map_page(line, matches, method, settings.http).encode())
     if as_json:
-        output.write_json(match.to_dict() for match in matches)
+        write_json_lines(match.to_dict() for match in matches)
     elif as_geojson:
-        output.write_json([output.feature_collection(matches)])
+        write_json_lines([output.feature_collection(matches)])
     elif matches:
         output.write_table(matches, method, len(line))

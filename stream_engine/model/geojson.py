@@ -1,0 +1,28 @@
+"""The features of a GeoJSON file (RFC 7946), as map editors and GIS programs save it."""
+
+from typing import Any
+
+from stream_engine.model.errors import InputError
+from stream_engine.model.files import read_json
+from stream_engine.model.settings.base import FileContent
+
+
+def read_features(file: FileContent) -> list[Any]:
+    """A bare geometry is one feature. Properties' names are in lower case, and none is empty."""
+    match document := read_json(file):
+        case {"features": list(features)}:
+            return list(map(_tidied, features))
+        case {"type": "Feature"}:
+            return [_tidied(document)]
+        case {"coordinates": _}:
+            return [{"geometry": document}]
+    raise InputError(f"{file.path} is not a GeoJSON FeatureCollection, Feature or geometry.")
+
+
+def _tidied(feature: Any) -> Any:
+    """Attribute tables write names in any case, and an empty cell as null or as empty text."""
+    match feature:
+        case {"properties": dict(given)}:
+            kept = {key.strip().lower(): v for key, v in given.items() if v not in (None, "")}
+            return feature | {"properties": kept}
+    return feature
