@@ -6,8 +6,9 @@ from typing import Annotated
 import msgspec
 
 from stream_engine.incidents import events
-from stream_engine.model.events import TYPE_PREFIX
+from stream_engine.model.events import TYPE_PREFIX, Event
 from stream_engine.model.settings.alerts import HookSettings
+from stream_engine.model.times import iso_time
 
 _Identifier = Annotated[str, msgspec.Meta(pattern=r"^[!-~]{1,200}\Z")]
 """It goes into headers, keys and logs."""
@@ -53,3 +54,23 @@ def read_report(message: bytes) -> Report | None:
     except (ValueError, RecursionError):
         return None
     return msgspec.structs.replace(report, message=message) if report.name in events.NAMES else None
+
+
+def report_of(event: Event, pipeline: str) -> Report:
+    """For an incident event that was never on the topic."""
+    report = read_report(event.to_json(pipeline))
+    assert report is not None
+    return report
+
+
+def presumed_end(last: Report, time_s: int) -> Event:
+    """The event that the detector would have published, had it not lost the incident."""
+    state = msgspec.json.decode(last.message)["data"]
+    is_forecast = last.name == events.FORECAST
+    data = {name: state[name] for name in events.IncidentData.__annotations__ if name in state} | {
+        "reason": "withdrawn" if is_forecast else "data_lost",
+        "end": iso_time(last.time.timestamp()),
+        "merged_into": None,
+        "was_unusual": last.data.assessment == "unusual" and not is_forecast,
+    }
+    return Event(events.ENDED, last.subject, time_s, data)

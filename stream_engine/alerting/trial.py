@@ -3,13 +3,11 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Mapping
-from typing import Any
 
 from stream_engine.alerting.attempt import attempt, open_session
 from stream_engine.alerting.book import Notice, Page
 from stream_engine.alerting.hooks import Alertmanager, Hook, make_hook
-from stream_engine.alerting.reports import Report, read_report
+from stream_engine.alerting.reports import report_of
 from stream_engine.incidents import events
 from stream_engine.model.events import Event
 from stream_engine.model.settings import Settings
@@ -61,14 +59,6 @@ def _notices(pipeline: str, now_s: int) -> list[Notice]:
         "merged_into": None,
         "was_unusual": True,
     }
-
-    def report(name: str, data: Mapping[str, Any]) -> Report:
-        read = read_report(Event(name, subject, now_s, data).to_json(pipeline))
-        assert read is not None
-        return read
-
-    page = Page(report(events.STARTED, started), now_s)
-    return [
-        Notice("firing", page.report, page, now_s),
-        Notice("resolved", report(events.ENDED, ended), page, now_s),
-    ]
+    page = Page(report_of(Event(events.STARTED, subject, now_s, started), pipeline), now_s)
+    end = report_of(Event(events.ENDED, subject, now_s, ended), pipeline)
+    return [Notice("firing", page.report, page, now_s), Notice("resolved", end, page, now_s)]

@@ -7,7 +7,7 @@ _MAX_ZONE_CHARACTERS = 100
 _ENDINGS = {
     "dispersed": "has dispersed",
     "merged": "has merged into another incident",
-    "data_lost": "is no longer seen, because its pings stopped",
+    "data_lost": "is no longer seen, because its data was lost",
     "withdrawn": "is no longer forecast",
 }
 

@@ -68,6 +68,8 @@ class IncidentAnalyzer:
         self._travelling = TravellingIncidents(settings, self._zones)
         self._forecaster = Forecaster(settings)
         self._time_s = 0
+        self.since_s = 0
+        """Its first tick. An incident last heard of before that was in state that is lost."""
         self.outlook: Outlook | None = None
         """The last tick's young crowds, whether or not a forecast was published for them."""
         self.limits_hit: Counter[str] = self.routine.limits_hit
@@ -83,6 +85,7 @@ class IncidentAnalyzer:
         clustered, tips, summary, travellers = evidence
         tick, lifecycle, cell_m = clustered.tick, self._lifecycle, self.routine.cell_m
         self._time_s = time_s = tick.time_s
+        self.since_s = self.since_s or time_s
         local = datetime.fromtimestamp(time_s, self._timezone or UTC)
         events = lifecycle.expire(time_s)
         presence = self._presence.advance(clustered)
@@ -120,6 +123,7 @@ class IncidentAnalyzer:
     def save(self) -> State:
         return {
             "time_s": np.array(self._time_s),
+            "since_s": np.array(self.since_s),
             "routine_digest": np.array(self._routine_digest),
             **nest("presence", self._presence.save()),
             **nest("lifecycle", self._lifecycle.save()),
@@ -129,7 +133,7 @@ class IncidentAnalyzer:
         }
 
     def restore(self, state: State) -> None:
-        self._time_s = int(state["time_s"])
+        self._time_s, self.since_s = int(state["time_s"]), int(state["since_s"])
         self._presence.restore(section(state, "presence"))
         self._lifecycle.restore(section(state, "lifecycle"))
         self._travelling.restore(section(state, "travelling"))

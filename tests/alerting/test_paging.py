@@ -1,5 +1,6 @@
 """Who is paged, and when, on a scripted clock."""
 
+import json
 import random
 import time
 
@@ -132,6 +133,18 @@ def test_a_feed_that_is_always_late_pages():
 
 def test_without_a_limit_on_delay_old_incidents_page():
     assert told([incident("started", age_s=10**8)], max_delay_s=0) == ["firing started"]
+
+
+def test_a_page_resolves_when_the_detector_has_lost_its_incident():
+    script = Script()
+    script.take(incident("started", "lost", age_s=120), incident("started", "followed"))
+    progress = {"time_s": int(script.now_s), "incidents_since_s": int(script.now_s) - 60}
+    script.desk.take_progress(json.dumps(progress).encode(), script.now_s)
+    script.take()
+    *_, last = script.book.outbox["ops"].values()
+    assert (last.state, last.report.subject) == ("resolved", "lost")
+    assert last.report.data.reason == "data_lost"
+    assert list(script.book.incidents) == list(script.book.pages["ops"]) == ["followed"]
 
 
 def test_a_full_outbox_holds_pages_until_there_is_room(monkeypatch):

@@ -4,12 +4,15 @@ import json
 import signal
 import time
 
+import jsonschema
 import pytest
 from confluent_kafka import Producer
 from standardwebhooks import Webhook
 
+from scripts.event_schemas import event_schema
 from scripts.kafka_broker import Broker
 from stream_engine.alerting.pace import SETTLE_S
+from stream_engine.simulation.city import City
 from tests.alerting.stage import HANG, SECRET, AlertsProcess, incident
 from tests.support.kafka import client_options, create_topic, produce, require_own_broker
 from tests.support.pipeline import Pipeline
@@ -157,3 +160,21 @@ def test_it_outlasts_its_broker_and_stops_without_one(receiver, tmp_path):
         broker.kill()
         assert worker.stop() == 0
         assert "Traceback" not in worker.log
+
+
+def test_a_page_resolves_when_the_detector_forgets_its_incident(pipeline, receiver, tmp_path):
+    pipeline.values |= {"prediction.enabled": False, "alerts.max_delay_s": 0}
+    minutes = list(City(300, duration_s=20 * 60, events=False).batches())
+    pipeline.publish(minutes[:16])
+    engine, worker = pipeline.start_thread(), AlertsProcess(pipeline, tmp_path)
+    pipeline.wait_until_done()
+    ((depot, _),) = worker.wait_for(lambda: receiver.alerts("/ops"), "the depot's page")
+    engine.stop()
+    assert receiver.alerts("/ops") == [(depot, "firing")]
+
+    pipeline.publish(minutes[16:])
+    pipeline.start_thread({"incidents.enabled": False})
+    worker.wait_for(lambda: (depot, "resolved") in receiver.alerts("/ops"), "its end")
+    end = receiver.taken("/ops")[-1].json
+    jsonschema.validate(end, event_schema("incident.ended"))
+    assert end["data"]["reason"] == "data_lost"

@@ -48,8 +48,11 @@ class DetectorUnit(StageUnit[Detector]):
         return events, summary
 
     def _internal_batches(self, steps: Sequence[Step]) -> Iterator[Batch]:
-        # An open incident may publish nothing for hours. This tells `alerts` what time it is.
-        progress = orjson.dumps({"version": 1, "time_s": steps[-1].time_s})
+        # An open incident may publish nothing for hours. This tells `alerts` what time it is, and
+        # which incidents will never end, because the state that held them is lost.
+        time_s, incidents = steps[-1].time_s, self._stage.incidents
+        since_s = incidents.since_s if incidents else time_s
+        progress = orjson.dumps({"version": 1, "time_s": time_s, "incidents_since_s": since_s})
         return Destination(self._post.layout.progress, [0]).batches([(b"detector", progress)])
 
     async def _publish(self, steps: Sequence[Step]) -> None:
