@@ -14,6 +14,7 @@ from stream_engine.configuration import read_file
 from stream_engine.feeds.mapping import quoted
 from stream_engine.feeds.routes import read_route
 from stream_engine.feeds.trajectories import load_trajectories
+from stream_engine.feeds.values import as_text
 from stream_engine.geo.sphere import unit_vectors
 from stream_engine.model.arrays import Floats
 from stream_engine.model.errors import InputError
@@ -51,7 +52,7 @@ class Archive:
         *,
         since: datetime | str | None = None,
         until: datetime | str | None = None,
-        objects: str | Iterable[object] | None = None,
+        objects: str | int | Iterable[object] | None = None,
     ) -> None:
         validated = settings_of(settings)
         self._reading = validated.input
@@ -61,7 +62,8 @@ class Archive:
             raise InputError("since should be earlier than until.")
         found, self.notes, _ = load_trajectories(pings, self._reading, validated.trajectory)
         if objects is not None:
-            wanted = {objects} if isinstance(objects, str) else set(map(str, objects))
+            named = [objects] if isinstance(objects, str | int) else objects
+            wanted = {as_text(each) or str(each) for each in named}
             ids = strings(found.id)
             if missing := sorted(wanted - set(ids)):
                 raise InputError(f"No ping has the id {', '.join(map(quoted, missing[:5]))}.")
@@ -110,7 +112,10 @@ def read_query(
     if isinstance(query, str | os.PathLike):
         line = _line_in(Path(query), reading)
     else:
-        rows = np.array(query, np.float64)
+        try:
+            rows = np.array(query, np.float64)
+        except (TypeError, ValueError):
+            rows = np.empty(0)
         if rows.ndim != 2 or rows.shape[1] != 2 or not (np.abs(rows) <= (180, 90)).all():
             raise InputError("A query should be a path, or rows of [longitude, latitude].")
         line = unit_vectors(rows[:, 0].copy(), rows[:, 1].copy())

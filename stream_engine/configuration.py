@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,7 +27,8 @@ def load_settings(config: Path | None = None, overrides: Sequence[str] | None = 
     for override in overrides or ():
         key, equals, text = override.partition("=")
         if not equals:
-            raise InputError(f"--set needs section.key=value, but got {override!r}.")
+            start = re.split(r"[^\w.]", key.strip())[0]  # The rest may be a secret.
+            raise InputError(f"--set needs section.key=value, but no = follows {start!r}.")
         _assign(values, key.strip(), text)
     return validate_settings(values)
 
@@ -44,13 +46,13 @@ def read_file(path: str | os.PathLike[str]) -> FileContent:
         return FileContent(os.fspath(path), Path(path).expanduser().read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except RuntimeError:
+        raise InputError(f"Cannot read {path}: there is no such home folder.") from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+        return tomllib.loads(read_file(path).content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"The settings file {path} is not TOML in UTF-8: {error}.") from None
 
@@ -65,7 +67,7 @@ def _assign(values: dict[str, Any], key: str, text: str) -> None:
         # Lists, tables and quoted text are TOML. The setting's own type reads anything else.
         is_toml = text.startswith(("[", "{", '"'))
         values[name] = tomllib.loads(f"value = {text}")["value"] if is_toml else text
-    except tomllib.TOMLDecodeError:
+    except (tomllib.TOMLDecodeError, RecursionError):
         values[name] = text  # Such as the address [::1]:9092.
 
 

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 import orjson
 
+from stream_engine.feeds.sources import find_sources
 from stream_engine.model.errors import EngineError, InputError
 from stream_engine.model.events import Events
 
@@ -23,8 +24,11 @@ def check_output(path: Path | None, inputs: Sequence[Path] = ()) -> None:
     changed = [path] * path.exists() + [path.resolve().parent] * (not _is_stream(path))
     if not all(os.access(each, os.W_OK) for each in changed):
         raise InputError(f"Cannot write {path}: permission denied. Name another file.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"{path} is an input. Write to another file.")
+    if path.is_file():
+        stored = [each for each in inputs if each.is_file() or each.is_dir()]
+        sources, _ = find_sources(stored, encoding=None, scratch=Path())  # No pipe needs a copy.
+        if any(path.samefile(source.stored_at) for source in sources):
+            raise InputError(f"{path} is an input. Write to another file.")
 
 
 def check_outputs(out: Path | None, report: Path | None, inputs: Sequence[Path] = ()) -> None:

@@ -165,6 +165,7 @@ def _fill(times: Times, column: pl.Series, ways: Sequence[Callable[[pl.Series], 
 def _of_parts(text: pl.Series, time_format: str | None) -> Times:
     distinct = text.unique().drop_nulls().to_frame("text")
     spelled = pl.col("text").str.strip_chars().str.replace(r"^\d{12}$", "${0}00")
+    spelled = spelled.str.replace(r"[T ]00:00:00 (\d)", " $1")  # A date's midnight, then the time.
     spelled = spelled.str.replace(_COMPACT_DATE, "$1-$2-$3 $4")
     spelled = spelled.str.replace(_COMPACT_CLOCK, "$1$2:$3:$4")
     parts = distinct.with_columns(parts=spelled.str.extract_groups(_PARTS)).unnest("parts")

@@ -3,8 +3,8 @@ import resource
 
 import pytest
 
-from stream_engine.cli.output import write_file
-from stream_engine.model.errors import EngineError
+from stream_engine.cli.output import check_output, write_file
+from stream_engine.model.errors import EngineError, InputError
 
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path):
@@ -36,3 +36,11 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write_file(pipe, b"model")
         assert (reader.read(), pipe.is_fifo()) == (b"model", True)
+
+
+def test_a_file_of_an_input_folder_is_never_an_output(tmp_path):
+    for name in ("pings.csv", "routine.npz"):
+        (tmp_path / name).touch()
+    check_output(tmp_path / "routine.npz", [tmp_path])
+    with pytest.raises(InputError, match="is an input"):
+        check_output(tmp_path / "pings.csv", [tmp_path])

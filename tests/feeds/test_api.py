@@ -59,3 +59,11 @@ def test_mistakes_raise_at_the_call():
 def test_importing_the_package_does_not_import_the_engine():
     check = "import sys, stream_engine; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.parametrize("objects", [3, "3", [3.0]])
+def test_an_archive_takes_ids_as_a_frame_holds_them(objects):
+    archive = stream_engine.Archive(as_pandas(), objects=objects)
+    assert [match.id for match in archive.search([[21, 52]])] == ["3"]
+    with pytest.raises(stream_engine.InputError, match="rows of"):
+        archive.search([[21, 52], [21]])

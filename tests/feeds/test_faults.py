@@ -203,7 +203,7 @@ def test_the_way_out_for_numbers_like_dates(number, time_format, time_s):
     assert decode({**PING, "time": number}, time_format=time_format).rows[0][1] == time_s
 
 
-@pytest.mark.parametrize("date", [20080520, "2008-05-20"])
+@pytest.mark.parametrize("date", [20080520, "2008-05-20", "2008-05-20T00:00:00"])
 @pytest.mark.parametrize("time", [180007, "18:00:07", EPOCH_S])
 def test_a_time_of_day_keeps_the_date_beside_it(tmp_path, date, time):
     assert decode({**PING, "date": date, "time": time}).rows == [ROW]

@@ -40,7 +40,6 @@ def command(
     with progress_bars() as progress:
         task = progress.add_task("Reading", total=None)
         with open_files(files, settings.input) as feed:
-            check_outputs(out, report, feed.paths)  # Now with the files inside folders.
             summary = Summary(settings, selection, feed.paths)
             summary.add_rejects(feed.rejects)
             recording = Report(settings, feed.rejects, ids=report_ids) if report else None
