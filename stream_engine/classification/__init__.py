@@ -1,1 +1,8 @@
-"""Classifies trajectories by geolets and motion features, in batch and in the stream."""
+"""Classifies trajectories by geolets and motion features, in batch and in the stream.
+
+input        jumps, labels -> tracks
+features     matching (geolets), motion; running keeps both up in the stream
+training     training -> transformer -> partition, selection. Only these need scikit-learn
+verdicts     classifier -> forest, stored by model_file; analyzer -> events, summary
+reasons      rules, explanation
+"""
