@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 
+import numba
 import numpy as np
 
 from benchmarks.measure import data_file, report
@@ -82,4 +83,5 @@ def million() -> None:
 
 
 if __name__ == "__main__":
+    numba.config.NUMBA_NUM_THREADS = 1
     million() if "--million" in sys.argv else beside_neighbours()

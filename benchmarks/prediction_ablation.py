@@ -25,7 +25,7 @@ from stream_engine.simulation.city import City
 from stream_engine.snapshots.builder import TickBuilder
 
 UNCORRECTED = validate_settings({"prediction": {"self_correction": False}})
-SAMPLED_PINGS = 60_000
+SAMPLED_PINGS = 100_000
 NOTHING = -40
 """As the logarithm of a weight."""
 CLOSURE_MINUTE, WINDOW_MINUTES, WINDOWS = 240, 10, 4
@@ -57,9 +57,9 @@ def ablate(files: list[Path]) -> None:
         "all self-correction": SemiLazy(UNCORRECTED),
         "credits": without(lambda parameters: parameters.log_scalars.put(CREDIT, NOTHING)),
         "moving the futures": without(lambda parameters: parameters.shift.fill(0)),
-        "the way before the last tick": without_signals(
-            signals.TIME_OF_DAY - 2, signals.TIME_OF_DAY - 1
-        ),
+        "the way before the last tick": without_signals(signals.COURSE - 2, signals.COURSE - 1),
+        "course": without_signals(signals.COURSE),
+        "the outing": without_signals(signals.OUTING_ORIGIN, signals.OUTING_DURATION),
         "attributes": without_signals(*range(signals.FIRST_ATTRIBUTE, signals.SIGNALS)),
         "own history": without_signals(signals.OBJECT),
         "time of day": without_signals(signals.TIME_OF_DAY),

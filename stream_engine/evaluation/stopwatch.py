@@ -16,14 +16,14 @@ class Stopwatch(event.Listener):  # type: ignore[misc]
     @contextmanager
     def running(self) -> Iterator[None]:
         with event.install_listener("numba:compiler_lock", self):
-            self.seconds -= time.thread_time()
+            self.seconds -= time.process_time()
             yield
-            self.seconds += time.thread_time()
+            self.seconds += time.process_time()
 
     def on_start(self, _: Any) -> None:
-        self.seconds += 0 if self._depth else time.thread_time()
+        self.seconds += 0 if self._depth else time.process_time()
         self._depth += 1
 
     def on_end(self, _: Any) -> None:
         self._depth -= 1
-        self.seconds -= 0 if self._depth else time.thread_time()
+        self.seconds -= 0 if self._depth else time.process_time()

@@ -17,11 +17,13 @@ from stream_engine.prediction.history import slots_for
 from stream_engine.prediction.methods import PREDICTORS
 from stream_engine.prediction.plane import positions_at
 from stream_engine.prediction.predictor import Paths
+from stream_engine.prediction.processor import on_threads
 from stream_engine.prediction.scores import PANEL_OBJECTS, Scorekeeper
 from stream_engine.prediction.tracks import Motions, Tracks
 
 _BLOCK_OBJECTS = 1 << 16
 """Objects predicted at once, which bounds the scratch memory."""
+_JOB_OBJECTS = 4096
 _FREE_SETTINGS = {
     "enabled",
     "min_speed_m_s",
@@ -114,4 +116,5 @@ def _points(motions: Motions, paths: Paths, snapshot: Snapshot) -> Floats:
     xyz = positions_at(motions.xyz, paths.offset_m)
     told = motions.age_ticks <= 0
     xyz[told, 0] = snapshot.xyz[find_keys(snapshot.key, motions.key[told])[0]]
-    return lon_lat(xyz)
+    jobs = np.split(xyz, range(_JOB_OBJECTS, len(xyz), _JOB_OBJECTS))
+    return np.concatenate(on_threads(lon_lat, jobs))

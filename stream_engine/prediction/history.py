@@ -12,16 +12,19 @@ from collections import Counter
 
 import numpy as np
 
-from stream_engine.model.arrays import Array, Floats32, Ints
+from stream_engine.compiler import kernel
+from stream_engine.model.arrays import Array, Floats, Floats32, Ints
 from stream_engine.model.settings import Settings
 from stream_engine.model.times import US_PER_S
 from stream_engine.prediction.legs import Legs, outcomes
+from stream_engine.prediction.processor import on_threads
 from stream_engine.prediction.ring import Ring
 from stream_engine.prediction.tracks import Motions
 
 UNKNOWN = -32_768
 METRES_PER_SQUARE = 1 / 256
 """An offset is stored as its signed square root in 16 bits: to 4 m at 1 km, and up to 4,000 km."""
+_JOB_ROWS = 1 << 15
 _MIN_SPAN_HORIZONS = 4
 """The rows of one tick are limited, so that the history spans at least so many futures."""
 
@@ -31,9 +34,28 @@ def unpack(packed: Array) -> Floats32:
     return np.asarray(roots * np.abs(roots) * np.float32(METRES_PER_SQUARE))
 
 
-def _pack(offset_m: Floats32) -> Array:
-    roots = np.minimum(np.sqrt(np.abs(offset_m) / METRES_PER_SQUARE), -UNKNOWN - 1)
-    return np.asarray(np.rint(np.copysign(roots, offset_m)), np.int16)
+@kernel
+def _store(future: Array, rows: Ints, slots: Ints, offset_m: Floats32) -> None:
+    for index in range(len(rows)):
+        for axis in range(2):
+            metres = offset_m[index, axis]
+            root = min(math.sqrt(abs(metres) / METRES_PER_SQUARE), -UNKNOWN - 1)
+            future[rows[index], slots[index], axis] = np.rint(math.copysign(root, metres))
+
+
+@kernel
+def _origins(situations: Floats32, rows: Ints) -> Floats:
+    origins = np.empty((len(rows), 3))
+    for index in range(len(rows)):
+        row = rows[index]
+        x, y, z = (
+            np.float64(situations[row, 0]),
+            np.float64(situations[row, 1]),
+            np.float64(situations[row, 2]),
+        )
+        length = math.sqrt(x * x + y * y + z * z)
+        origins[index, 0], origins[index, 1], origins[index, 2] = x / length, y / length, z / length
+    return origins
 
 
 def slots_for(settings: Settings) -> int:
@@ -91,11 +113,16 @@ class History(Ring):
     def follow(self, time_s: int, legs: Legs) -> None:
         """Fill in the futures that these legs tell."""
         rows = self.rows(self.search("tick_s", time_s - self._open_s))
-        origins = self["situation"][rows, :3].astype(np.float64)
-        origins /= np.sqrt(np.einsum("ij,ij->i", origins, origins))[:, None]
-        keys, start_us = self["key"][rows], self["time_us"][rows]
+        on_threads(
+            lambda start: self._follow(rows[start : start + _JOB_ROWS], legs),
+            range(0, len(rows), _JOB_ROWS),
+        )
+
+    def _follow(self, rows: Ints, legs: Legs) -> None:
+        keys, start_us = self["key"].take(rows), self["time_us"].take(rows)
+        origins = _origins(self["situation"], rows)
         found = outcomes(legs, keys, origins, start_us, self._interval_s * US_PER_S, self.slots)
-        self["future"][rows[found.row], found.step] = _pack(found.offset_m)
+        _store(self["future"], rows[found.row], found.step, found.offset_m)
 
     def ripe_end(self, time_s: int) -> int:
         """The number of the first row that is too young to be looked up."""

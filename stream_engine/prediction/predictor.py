@@ -10,7 +10,7 @@ from stream_engine.model.arrays import Array, Bools, Floats32
 from stream_engine.model.state import State
 from stream_engine.model.tick import Tick
 from stream_engine.prediction.legs import Legs
-from stream_engine.prediction.tracks import Motions
+from stream_engine.prediction.tracks import Motions, rows_of
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Paths:
 
     def __getitem__(self, rows: slice | Array) -> "Paths":
         return Paths(
-            self.offset_m[rows],
-            self.spread_m[rows],
-            self.probability[rows],
+            rows_of(self.offset_m, rows),
+            rows_of(self.spread_m, rows),
+            rows_of(self.probability, rows),
             self.answered[rows],
             {name: column[rows] for name, column in self.details.items()},
         )

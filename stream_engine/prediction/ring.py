@@ -7,6 +7,8 @@ import numpy as np
 from stream_engine.model.arrays import Array, Ints
 from stream_engine.model.state import State
 
+_CACHE_LINE_BYTES = 64
+
 
 class Ring:
     """Rows are numbered as they come. Those from `first` to `end` are kept, and row n is at
@@ -15,10 +17,7 @@ class Ring:
     def __init__(self, capacity: int, blank_row: Mapping[str, Array]) -> None:
         self.capacity = capacity
         self.first = self.end = 0
-        self._columns = {
-            name: np.zeros((capacity, *blank.shape), blank.dtype)
-            for name, blank in blank_row.items()
-        }
+        self._columns = {name: _column(capacity, blank) for name, blank in blank_row.items()}
 
     def __len__(self) -> int:
         return self.end - self.first
@@ -60,3 +59,10 @@ class Ring:
     def restore(self, state: State) -> None:
         self.first, self.end = state["span"].tolist()
         self._write(self.rows(), {name: state[name] for name in self._columns})
+
+
+def _column(capacity: int, blank: Array) -> Array:
+    """Zeros that begin on a cache line, so that a row of that size is read in one."""
+    memory = np.zeros(capacity * blank.nbytes + _CACHE_LINE_BYTES, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE_BYTES
+    return np.ndarray((capacity, *blank.shape), blank.dtype, memory, start)

@@ -20,8 +20,16 @@ PAST_TICKS = 8
 _PAUSE_TICKS = 3
 """An object that moved within so many ticks is taken to wait at a light or a stop."""
 _MIN_PACE_M = 20
+_UNSEEN = -(2**62)
 _REMEMBERED_GAPS = 3
 """A silent object is forgotten after so many times `max_gap_s`."""
+
+
+def rows_of(column: Array, rows: slice | Array) -> Array:
+    """`column[rows]`. For rows of several numbers, `take` is several times as fast as an index."""
+    if isinstance(rows, slice):
+        return column[rows]
+    return column.compress(rows, axis=0) if rows.dtype == np.bool_ else column.take(rows, axis=0)
 
 
 @dataclass(frozen=True)
@@ -47,9 +55,11 @@ class Motions:
 
     def __getitem__(self, rows: slice | Array) -> "Motions":
         columns = {
-            name: column[rows] for name, column in vars(self).items() if name != "attributes"
+            name: rows_of(column, rows)
+            for name, column in vars(self).items()
+            if name != "attributes"
         }
-        attributes = {name: column[rows] for name, column in self.attributes.items()}
+        attributes = {name: rows_of(column, rows) for name, column in self.attributes.items()}
         return Motions(**columns, attributes=attributes)
 
     def ticks_ahead(self, steps: int) -> Floats32:
@@ -73,7 +83,7 @@ class Tracks:
         self._min_step_m = settings.prediction.min_speed_m_s * self._interval_s
         self._table = ObjectTable(
             {
-                "time_us": np.array(0, np.int64),
+                "time_us": np.array(_UNSEEN, np.int64),
                 "xyz": np.zeros(3),
                 "velocity_m_s": np.zeros(2, np.float32),
                 # The last ping of earlier ticks, newest first: seconds before, east and north.
@@ -91,14 +101,14 @@ class Tracks:
         rows = table.admit(pings.key[firsts])
 
         xyz = unit_vectors(pings.lon, pings.lat)
-        is_new = ~table["xyz"][rows].any(axis=1)
+        is_new = table["time_us"][rows] == _UNSEEN
         table["time_us"][rows[is_new]] = pings.time_us[firsts[is_new]]
         table["xyz"][rows[is_new]] = xyz[firsts[is_new]]
         legs = Legs(
             pings.key[firsts],
             np.append(firsts, len(pings)) + np.arange(len(firsts) + 1),
             np.insert(pings.time_us, firsts, table["time_us"][rows]),
-            np.insert(xyz, firsts, table["xyz"][rows], axis=0),
+            np.insert(xyz, firsts, rows_of(table["xyz"], rows), axis=0),
             self._max_gap_us,
         )
         _extend(legs, rows, table["time_us"], table["xyz"], table["velocity_m_s"], table["trail"])
@@ -108,7 +118,7 @@ class Tracks:
         table, snapshot = self._table, tick.snapshot
         rows, known = find_keys(table.keys, snapshot.key)
         present, rows = np.flatnonzero(known), rows[known]
-        velocity_m = table["velocity_m_s"][rows] * np.float32(self._interval_s)
+        velocity_m = rows_of(table["velocity_m_s"], rows) * np.float32(self._interval_s)
         past_m = _past_offsets(table["trail"], rows, self._interval_s)
         under_way = (lengths(velocity_m) > self._min_step_m) | (
             lengths(past_m[:, :_PAUSE_TICKS]).max(axis=1) > self._min_step_m
@@ -127,11 +137,11 @@ class Tracks:
             snapshot.key[present],
             snapshot.id[present],
             time_us,
-            table["xyz"][rows],
+            rows_of(table["xyz"], rows),
             age_ticks.astype(np.float32),
             fresh,
-            velocity_m[under_way],
-            past_m[under_way],
+            rows_of(velocity_m, under_way),
+            rows_of(past_m, under_way),
             attributes,
         )
 

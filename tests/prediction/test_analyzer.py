@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 
@@ -7,8 +8,10 @@ from stream_engine.model.events import Selection
 from stream_engine.model.identity import Share
 from stream_engine.model.settings import Settings
 from stream_engine.prediction import analyzer as analyzer_module
+from stream_engine.prediction import history
 from stream_engine.prediction.analyzer import PathPrediction
 from stream_engine.prediction.scores import read_scores
+from stream_engine.prediction.semi_lazy import predictor
 from stream_engine.simulation.city import City
 from tests.support.contract import as_json, through_storage
 from tests.support.prediction import (
@@ -40,6 +43,21 @@ def test_three_shards_give_what_one_does(monkeypatch):
     assert len(expected) > 50
     for part in parts:
         np.testing.assert_equal(part.save(), whole.save())
+
+
+def test_three_threads_give_what_one_does(monkeypatch):
+    def run():
+        analyzer = PathPrediction(Settings(), Share())
+        return [as_json(analyzer.advance(tick)) for tick in city_ticks(40)[:25]], analyzer.save()
+
+    expected = run()
+    with monkeypatch.context() as patch:
+        patch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+        for module in (analyzer_module, predictor):
+            patch.setattr(module, "_JOB_OBJECTS", 16)
+        patch.setattr(history, "_JOB_ROWS", 100)
+        found = run()
+    np.testing.assert_equal(found, expected)
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from stream_engine.prediction.semi_lazy.index import REFERENCES, Index
 from stream_engine.prediction.semi_lazy.references import MEMBERS
 from stream_engine.prediction.semi_lazy.route import geometric_medians, most_probable_route
 from stream_engine.prediction.semi_lazy.signals import (
-    CLOCK,
     COLUMNS,
+    COURSE,
     LABELS,
+    LOG_MINUTES,
     PRIOR_WEIGHTS,
-    TIME_OF_DAY,
     differences,
 )
 from tests.support.prediction import START_S, metres, pings_of, settings_with, ticks_of
@@ -23,14 +23,14 @@ def random_situations(count, seed):
     random = np.random.default_rng(seed)
     rows = random.normal(0, 300, (count, COLUMNS))
     rows[:, :3] = rows[:, :3] * 10 * (0, 1, 1) + (6_371_000, 0, 0)
-    rows[:, CLOCK:LABELS] = random.random((count, 2))
+    rows[:, LOG_MINUTES:LABELS] = random.random((count, 2)) * (3, 72)
     rows[:, LABELS:] = random.integers(0, 3, (count, COLUMNS - LABELS))
     return rows.astype(np.float32)
 
 
 def nearest_by_sorting(situations, rows, queries):
     parts = differences(queries, np.tile(situations[rows], (len(queries), 1, 1))) * WEIGHTS
-    unlike = parts[..., :TIME_OF_DAY].sum(axis=2) * (1 + parts[..., TIME_OF_DAY:].sum(axis=2))
+    unlike = parts[..., :COURSE].sum(axis=2) * (1 + parts[..., COURSE:].sum(axis=2))
     return rows[np.argsort(unlike)[:, :REFERENCES]]
 
 
@@ -123,6 +123,22 @@ def test_the_line_tells_which_way_a_bus_turns():
     for bus, turn in ((56, -1), (57, 1)):
         end = metres(data[f"bus-{bus}"]["path"]["coordinates"])[-1]
         np.testing.assert_allclose(end, (2500, 500 * (64 - bus) * turn), atol=500)
+
+
+def test_where_a_fare_began_tells_which_way_a_cab_turns():
+    """All drive the same road for longer than their way is remembered."""
+
+    def pings(cab):
+        pick_up = 1 if cab % 2 else 9
+        for minute in range(min(30, 150 - cab)):
+            north_m = 500 * max(minute - 13, 0) * (1 if cab % 2 else -1)
+            occupied = str(int(minute >= pick_up))
+            yield f"cab-{cab}", 60 * (cab + minute), 500 * min(minute, 13), north_m, occupied
+
+    data = last_data([ping for cab in range(150) for ping in pings(cab)])
+    for cab, turn in ((137, 1), (138, -1)):
+        end = metres(data[f"cab-{cab}"]["path"]["coordinates"])[-1]
+        np.testing.assert_allclose(end, (6500, 500 * (146 - cab) * turn), atol=500)
 
 
 def test_a_prediction_names_the_trajectories_that_it_rests_on():

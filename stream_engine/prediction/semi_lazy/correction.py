@@ -32,7 +32,7 @@ from stream_engine.prediction.semi_lazy.references import (
     weigh,
 )
 from stream_engine.prediction.semi_lazy.route import SMOOTHING_M2, most_probable_route
-from stream_engine.prediction.semi_lazy.signals import TIME_OF_DAY, differences, pace_m
+from stream_engine.prediction.semi_lazy.signals import COURSE, differences, pace_m
 
 LESSONS_PER_TICK = 2048
 _MIN_BATCH, _MAX_BATCH = 48, 192
@@ -112,36 +112,35 @@ class Correction:
         parts: Floats32 = differences(queries, history["situation"][references]) * np.exp(
             parameters.log_weights
         )
-        apart = np.asarray(parts[..., :TIME_OF_DAY].sum(axis=2, keepdims=True))
-        unlike = np.asarray(1 + parts[..., TIME_OF_DAY:].sum(axis=2, keepdims=True))
+        apart = np.asarray(parts[..., :COURSE].sum(axis=2, keepdims=True))
+        unlike = np.asarray(1 + parts[..., COURSE:].sum(axis=2, keepdims=True))
         weighing = weigh(queries, references, apart[..., 0] * unlike[..., 0], credit, parameters)
         terms = terms_of(history, queries, references)
         ahead = np.tile(np.arange(outcome.shape[1], dtype=np.float32), (len(rows), 1))
         futures = futures_of(history, references, weighing.weight, terms, ahead, parameters)
         radius_m = self._state_size() * ahead * pace_m(queries)[:, None]
         route = most_probable_route(futures, radius_m)
-        futures, terms = futures.transpose(3, 0, 1, 2), terms.transpose(3, 1, 2, 0)
 
         known, truth_m = outcome[..., 0] != UNKNOWN, unpack(outcome)
         known[:, 0] = False
         by_point = _descent(route.offset_m - truth_m, known)
         by_position, by_log_weight = _through_median(futures, route.offset_m, by_point)
-        by_log_weight = by_log_weight[:, : self._horizon + 1].sum(axis=1)
-        parts[..., :TIME_OF_DAY] /= apart
-        parts[..., TIME_OF_DAY:] /= unlike
+        by_log_weight = by_log_weight[: self._horizon + 1].sum(axis=0).T
+        parts[..., :COURSE] /= apart
+        parts[..., COURSE:] /= unlike
         by_weights, by_scalars = _through_weights(by_log_weight, weighing, parts, parameters)
 
         steps = slice(1, self._horizon + 1)
         on_route = (lengths(route.leader_m - truth_m) <= radius_m)[:, steps].all(axis=1)
         by_scalars[STATE_SIZE] = np.sum((on_route - _ROUTE_HIT_RATE) * known[:, steps].all(axis=1))
         by_scalars[STATE_SIZE] /= len(rows)
-        by_motion = _descent(futures[:, :, :2, -1] - truth_m, known)
-        pulled = np.einsum("qsm,qtam->qsta", by_position[..., :-1], terms[..., :-1])
+        by_motion = _descent(futures[:, :2, -1].transpose(2, 0, 1) - truth_m, known)
+        pulled = np.einsum("smq,mtaq->staq", by_position[:, :-1], terms[:-1])
         return Parameters(
             by_weights,
             by_scalars,
-            np.einsum("qsa,qsta->st", by_point, pulled),
-            np.einsum("qsa,qta->st", by_motion, terms[..., -1]),
+            np.einsum("qsa,staq->st", by_point, pulled),
+            np.einsum("qsa,taq->st", by_motion, terms[-1]),
         )
 
     def save(self) -> State:
@@ -187,11 +186,13 @@ def _descent(error_m: Floats32, known: Bools) -> Floats32:
 def _through_median(
     futures: Floats32, median_m: Floats32, by_point: Floats32
 ) -> tuple[Floats32, Floats32]:
-    """How far the median follows each member, and the gradient by the member's log weight."""
-    east, north = futures[:, :, 0] - median_m[..., :1], futures[:, :, 1] - median_m[..., 1:]
-    pull = futures[:, :, 2] / np.sqrt(east * east + north * north + SMOOTHING_M2)
-    pull /= pull.sum(axis=2, keepdims=True)
-    return pull, pull * (east * by_point[..., :1] + north * by_point[..., 1:])
+    """`[step, member, query]`: how far the median follows each member, and the gradient by the
+    member's log weight."""
+    median_m, by_point = (each.T.copy()[:, :, None] for each in (median_m, by_point))
+    east, north = futures[:, 0] - median_m[0], futures[:, 1] - median_m[1]
+    pull = futures[:, 2] / np.sqrt(east * east + north * north + SMOOTHING_M2)
+    pull /= pull.sum(axis=1, keepdims=True)
+    return pull, pull * (east * by_point[0] + north * by_point[1])
 
 
 def _through_weights(

@@ -15,6 +15,7 @@ import numpy as np
 from stream_engine.compiler import kernel, signed
 from stream_engine.model.arrays import Floats32, Ints, Ints32
 from stream_engine.model.state import State
+from stream_engine.prediction.processor import lowest_bit, on_threads, prefetch
 from stream_engine.prediction.semi_lazy.signals import COLUMNS, WAY, dissimilarities
 
 REFERENCES = 31
@@ -22,8 +23,10 @@ REFERENCES = 31
 SCANNED_LEAVES = 7
 _LEAF_SLOTS, _LEAF_FILL = 128, 116
 _AXES = (0, 1, 2, WAY + 2, WAY + 3)
-_AXIS_WEIGHTS = (1.0, 1.0, 1.0, 0.6, 0.6)
+_AXIS_WEIGHTS = (1.0, 1.0, 1.0, 0.25, 0.25)
 _MAX_BRANCHES = 128
+_JOB_LEAVES = 1024
+_WORD_BITS = 64
 _REBUILD_SHARE = 1 / 32
 _FAR = np.float32(1e15)
 """The position of a free slot."""
@@ -55,7 +58,7 @@ class Index:
         return self._displaced > _REBUILD_SHARE * self._tree.row.size
 
     def build(self, rows: Ints) -> None:
-        points = np.ascontiguousarray(self._situations.take(rows, axis=0)[:, _AXES])
+        points = _points(self._situations, rows)
         self._plant(*_split(points, rows.astype(np.int32)))
         self._displaced = 0
 
@@ -63,10 +66,14 @@ class Index:
         leaves = np.zeros((len(row), COLUMNS, _LEAF_SLOTS), np.float32)
         self._tree = Tree(child.copy(), axis.copy(), split.copy(), row.copy(), leaves)
         self._slot_of[:] = 0  # Rows left out must not point past the end of a smaller tree.
-        _fill(self._tree, self._situations, self._slot_of)
+        on_threads(
+            lambda first: _fill(self._tree, self._situations, self._slot_of, first),
+            range(0, len(row), _JOB_LEAVES),
+        )
 
     def add(self, rows: Ints) -> None:
-        self._displaced += _insert(self._tree, self._situations, self._slot_of, rows)
+        leaves = _leaves_of(self._tree, self._situations.take(rows, axis=0))
+        self._displaced += _insert(self._tree, self._situations, self._slot_of, rows, leaves)
 
     def remove(self, rows: Ints) -> None:
         leaf, slot = np.divmod(self._slot_of[rows], _LEAF_SLOTS)
@@ -90,6 +97,15 @@ class Index:
     def restore(self, state: State) -> None:
         self._plant(state["child"], state["axis"], state["split"], state["row"])
         self._displaced = int(state["displaced"])
+
+
+@kernel
+def _points(situations: Floats32, rows: Ints) -> Floats32:
+    points = np.empty((len(rows), len(_AXES)), np.float32)
+    for point in range(len(rows)):
+        for axis in range(len(_AXES)):
+            points[point, axis] = situations[rows[point], _AXES[axis]]
+    return points
 
 
 @kernel
@@ -156,8 +172,11 @@ def _partition(points: Floats32, rows: Ints32, axis: int, split: float) -> int:
 
 
 @kernel
-def _fill(tree: Tree, situations: Floats32, slot_of: Ints32) -> None:
-    for leaf in range(len(tree.row)):
+def _fill(tree: Tree, situations: Floats32, slot_of: Ints32, first: int) -> None:
+    for leaf in range(first, min(first + _JOB_LEAVES, len(tree.row))):
+        for row in tree.row[leaf]:
+            prefetch(situations, max(row, 0), 0)
+            prefetch(situations, max(row, 0), COLUMNS - 1)
         for slot in range(_LEAF_SLOTS):
             row = tree.row[leaf, slot]
             if row < 0:
@@ -180,18 +199,18 @@ def _leaves_of(tree: Tree, queries: Floats32) -> Ints:
 
 
 @kernel
-def _insert(tree: Tree, situations: Floats32, slot_of: Ints32, rows: Ints) -> int:
+def _insert(tree: Tree, situations: Floats32, slot_of: Ints32, rows: Ints, leaves: Ints) -> int:
     """Returns how many rows were displaced."""
     displaced = 0
     for index in range(len(rows)):
-        row = rows[index]
-        leaf = _leaves_of(tree, situations[row : row + 1])[0]
+        row, leaf = rows[index], leaves[index]
         slot, greatest_age = 0, -1
         for other in range(_LEAF_SLOTS):
             if tree.row[leaf, other] < 0:
                 slot = other
                 break
-            age = (row - tree.row[leaf, other]) % len(situations)
+            age = row - tree.row[leaf, other]
+            age += len(situations) * (age < 0)
             if age > greatest_age:
                 slot, greatest_age = other, age
         displaced += tree.row[leaf, slot] >= 0
@@ -207,21 +226,29 @@ def _nearest(tree: Tree, queries: Floats32, weights: Floats32) -> tuple[Ints32, 
     found = np.zeros((len(queries), REFERENCES), np.float32)
     leaves = np.empty(SCANNED_LEAVES, np.int64)
     scanned = np.empty((SCANNED_LEAVES, _LEAF_SLOTS), np.float32)
-    flat, picked = scanned.reshape(-1), np.empty(scanned.size + 1, np.uint32)
     branches, bounds = np.empty(_MAX_BRANCHES, np.int32), np.empty(_MAX_BRANCHES, np.float32)
     for index in range(len(queries)):
         query = queries[index]
         count = _nearest_leaves(tree, query, branches, bounds, leaves)
         dissimilarities(query, weights, tree.leaves, leaves[:count], scanned)
-        limit, taken = _cut_off(flat[: count * _LEAF_SLOTS]), np.uint64(0)
-        for at in range(count * _LEAF_SLOTS):
-            picked[taken] = at
-            taken += np.uint64(flat[at] < limit)
-        for member in range(min(signed(taken), REFERENCES)):
-            at = picked[member]
-            rows[index, member] = tree.row[leaves[at // _LEAF_SLOTS], at % _LEAF_SLOTS]
-            found[index, member] = flat[at]
+        limit, member = _cut_off(scanned[:count].reshape(-1)), 0
+        for near in range(count):
+            for start in range(0, _LEAF_SLOTS, _WORD_BITS):
+                below = _bits_below(scanned[near, start : start + _WORD_BITS], limit)
+                while below and member < REFERENCES:
+                    slot = np.uint64(start) + lowest_bit(below)
+                    rows[index, member] = tree.row[leaves[near], slot]
+                    found[index, member] = scanned[near, slot]
+                    below, member = below & (below - np.uint64(1)), member + 1
     return rows, found
+
+
+@kernel
+def _bits_below(values: Floats32, limit: np.float32) -> np.uint64:
+    bits = np.uint64(0)
+    for at in range(_WORD_BITS):
+        bits |= np.uint64(values[at] < limit) << np.uint64(at)
+    return bits
 
 
 @kernel

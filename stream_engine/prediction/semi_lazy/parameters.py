@@ -11,7 +11,7 @@ from stream_engine.prediction.semi_lazy.signals import PRIOR_WEIGHTS, STRETCHES
 TERMS = 1 + STRETCHES
 """Position, then each stretch of the way."""
 
-_FIRST_RATE, _LAST_RATE, _RATE_HALF_LIFE = 0.1, 0.01, 60
+_FIRST_RATE, _LAST_RATE, _RATE_HALF_LIFE = 0.1, 0.02, 120
 _LOG_RANGE = 7.0
 """A weight stays within this many powers of e of its prior."""
 

@@ -22,8 +22,10 @@ from stream_engine.model.tick import Tick
 from stream_engine.prediction.history import UNKNOWN, History, admitted
 from stream_engine.prediction.legs import Legs
 from stream_engine.prediction.predictor import Paths
+from stream_engine.prediction.processor import on_threads
 from stream_engine.prediction.semi_lazy.correction import LESSONS_PER_TICK, Correction
 from stream_engine.prediction.semi_lazy.index import REFERENCES, Index
+from stream_engine.prediction.semi_lazy.outings import Outings
 from stream_engine.prediction.semi_lazy.parameters import STATE_SIZE, Optimiser
 from stream_engine.prediction.semi_lazy.references import (
     BLOCK_OBJECTS,
@@ -34,12 +36,21 @@ from stream_engine.prediction.semi_lazy.references import (
     weigh,
 )
 from stream_engine.prediction.semi_lazy.route import most_probable_route
-from stream_engine.prediction.semi_lazy.signals import COLUMNS, attribute_names, pace_m, situations
+from stream_engine.prediction.semi_lazy.signals import (
+    COLUMNS,
+    FIRST_ATTRIBUTE,
+    attribute_labels,
+    attribute_names,
+    pace_m,
+    situations,
+)
 from stream_engine.prediction.tracks import Motions
 
 _SPREAD_OF_DOUBT = 0.5
 """The spread that full doubt adds, as a share of the distance travelled."""
 _NAMED_REFERENCES = 5
+_JOB_OBJECTS = 2048
+"""For one thread at a time. A smaller fleet gains less than a thread costs."""
 
 
 class SemiLazy:
@@ -50,8 +61,9 @@ class SemiLazy:
         self._history = History(settings, COLUMNS, credit=np.array(0, np.float32), **ids)
         self._index = Index(self._history["situation"])
         self._correction = Correction(settings, self._history)
+        self._outings = Outings()
         self._attributes = list(self._settings.attributes or ())
-        self._origin_s = self._indexed = 0
+        self._epoch_s = self._indexed = 0
         self._lesson_keys: Keys = np.empty(0, np.uint64)
         self._lesson_matches = (
             np.empty((0, REFERENCES), np.int32),
@@ -65,12 +77,11 @@ class SemiLazy:
     def learn(self, tick: Tick, legs: Legs, motions: Motions) -> None:
         history, time_s = self._history, tick.time_s
         if not history.end:
-            self._origin_s = time_s
-        if self._settings.attributes is None:
-            self._attributes = attribute_names(motions, self._attributes)
+            self._epoch_s = time_s
+        self._follow_outings(motions)
         history.follow(time_s, legs)
         new = admitted(motions, self._all_settings, self.limits_hit)
-        added = situations(new, self._attributes, self._origin_s)
+        added = situations(new, self._outings, self._epoch_s)
         ids = {"id": new.id} if self._settings.explain else {}
         self._index.remove(history.add(time_s, new, added, credit=np.ones(len(new)), **ids))
         start, self._indexed = self._indexed, history.ripe_end(time_s)
@@ -83,6 +94,13 @@ class SemiLazy:
             self._lesson_matches = self._look_up(added[:LESSONS_PER_TICK])
             self._correction.expect(time_s, history.end - len(added), self._lesson_matches[0])
 
+    def _follow_outings(self, motions: Motions) -> None:
+        if self._settings.attributes is None:
+            self._attributes = attribute_names(motions, self._attributes)
+        weights = self.optimiser.parameters.log_weights[FIRST_ATTRIBUTE:]
+        weightiest = int(weights[: max(1, len(self._attributes))].argmax())
+        self._outings.advance(motions, attribute_labels(motions, self._attributes), weightiest)
+
     def _with_future(self, start: int) -> Ints:
         rows = self._history.rows(start, self._indexed)
         return np.asarray(rows[self._history["future"][rows, 1, 0] != UNKNOWN])
@@ -92,13 +110,13 @@ class SemiLazy:
         return self._index.nearest(queries, weights)
 
     def predict(self, motions: Motions) -> Paths:
-        queries = situations(motions, self._attributes, self._origin_s)
+        queries = situations(motions, self._outings, self._epoch_s)
         ahead = motions.ticks_ahead(self._settings.horizon_ticks + 1)
         order = self._index.visiting_order(queries)
-        parts = [
-            self._predict_block(motions.key[rows], queries[rows], ahead[rows])
-            for rows in np.split(order, range(BLOCK_OBJECTS, len(order), BLOCK_OBJECTS))
-        ]
+        parts = on_threads(
+            lambda rows: self._predict(motions.key[rows], queries[rows], ahead[rows]),
+            np.split(order, range(_JOB_OBJECTS, len(order), _JOB_OBJECTS)),
+        )
         return Paths.concat(parts)[np.argsort(order)]
 
     def _references(self, keys: Keys, queries: Floats32) -> tuple[Ints32, Floats32]:
@@ -111,21 +129,28 @@ class SemiLazy:
         dissimilarity[is_lesson] = self._lesson_matches[1][lessons[is_lesson]]
         return rows, dissimilarity
 
-    def _predict_block(self, keys: Keys, queries: Floats32, ahead: Floats32) -> Paths:
+    def _predict(self, keys: Keys, queries: Floats32, ahead: Floats32) -> Paths:
         history, parameters = self._history, self.optimiser.parameters
         rows, dissimilarity = self._references(keys, queries)
         weight = weigh(queries, rows, dissimilarity, credits_of(history, rows), parameters).weight
-        terms = terms_of(history, queries, rows)
-        futures = futures_of(history, rows, weight, terms, ahead, parameters)
         travel_m = np.abs(ahead) * pace_m(queries)[:, None]
-        route = most_probable_route(futures, np.exp(parameters.log_scalars[STATE_SIZE]) * travel_m)
+        state_radius_m = np.exp(parameters.log_scalars[STATE_SIZE]) * travel_m
+        blocks = []
+        for start in range(0, max(1, len(keys)), BLOCK_OBJECTS):
+            block = slice(start, start + BLOCK_OBJECTS)
+            terms = terms_of(history, queries[block], rows[block])
+            futures = futures_of(
+                history, rows[block], weight[block], terms, ahead[block], parameters
+            )
+            route = most_probable_route(futures, state_radius_m[block])
+            blocks.append((route.offset_m, route.spread_m, route.probability, doubt_of(futures)))
 
-        doubt = doubt_of(futures)
-        route.probability[:, 1:] /= 1 + np.maximum.accumulate(doubt[:, 1:], axis=1)
+        offset_m, spread_m, probability, doubt = map(np.concatenate, zip(*blocks, strict=True))
+        probability[:, 1:] /= 1 + np.maximum.accumulate(doubt[:, 1:], axis=1)
         return Paths(
-            route.offset_m,
-            route.spread_m + _SPREAD_OF_DOUBT * doubt * travel_m,
-            route.probability,
+            offset_m,
+            spread_m + _SPREAD_OF_DOUBT * doubt * travel_m,
+            probability,
             weight[:, REFERENCES] < 0.5,
             self._name(rows, weight) if self._settings.explain else {},
         )
@@ -142,7 +167,8 @@ class SemiLazy:
     def save(self) -> State:
         return {
             "attributes": np.array([name.encode() for name in self._attributes], np.bytes_),
-            "marks": np.array([self._origin_s, self._indexed]),
+            "marks": np.array([self._epoch_s, self._indexed]),
+            **nest("outings", self._outings.save()),
             **nest("index", self._index.save()),
             **nest("history", self._history.save()),
             **nest("correction", self._correction.save()),
@@ -150,7 +176,8 @@ class SemiLazy:
 
     def restore(self, state: State) -> None:
         self._attributes = strings(state["attributes"])
-        self._origin_s, self._indexed = state["marks"].tolist()
+        self._epoch_s, self._indexed = state["marks"].tolist()
+        self._outings.restore(section(state, "outings"))
         self._history.restore(section(state, "history"))
         self._index.restore(section(state, "index"))
         self._correction.restore(section(state, "correction"))

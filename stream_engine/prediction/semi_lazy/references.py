@@ -11,6 +11,7 @@ import numpy as np
 from stream_engine.compiler import kernel
 from stream_engine.model.arrays import Array, Floats32, Ints32
 from stream_engine.prediction.history import METRES_PER_SQUARE, UNKNOWN
+from stream_engine.prediction.processor import prefetch
 from stream_engine.prediction.ring import Ring
 from stream_engine.prediction.semi_lazy.index import REFERENCES
 from stream_engine.prediction.semi_lazy.parameters import (
@@ -20,7 +21,7 @@ from stream_engine.prediction.semi_lazy.parameters import (
     TERMS,
     Parameters,
 )
-from stream_engine.prediction.semi_lazy.signals import WAY, frame_of
+from stream_engine.prediction.semi_lazy.signals import ORIGIN, WAY, frame_of
 
 MEMBERS = REFERENCES + 1
 BLOCK_OBJECTS = 192
@@ -75,12 +76,7 @@ def weigh(
 
 def terms_of(history: Ring, queries: Floats32, rows: Ints32) -> Floats32:
     """`[member, term, axis, query]`: how the query differs from each reference, and from rest."""
-    return _terms(_gather(history["situation"], rows), queries, rows)
-
-
-def _gather(column: Array, rows: Ints32) -> Array:
-    """`[reference, query]`. In a loop of its own, many cache misses can be waited for at once."""
-    return column.take(rows.T, axis=0, mode="clip")
+    return _terms(history["situation"], queries, rows)
 
 
 @kernel
@@ -93,15 +89,18 @@ def _terms(situations: Floats32, queries: Floats32, rows: Ints32) -> Floats32:
         frames[query, 2], frames[query, 3], frames[query, 4] = north_x, north_y, north_z
     for member in range(REFERENCES):
         for query in range(len(queries)):
-            found = np.float32(rows[query, member] >= 0)
-            x = found * (queries[query, 0] - situations[member, query, 0])
-            y = found * (queries[query, 1] - situations[member, query, 1])
-            z = found * (queries[query, 2] - situations[member, query, 2])
+            upcoming = max(rows[query, min(member + 1, REFERENCES - 1)], 0)
+            prefetch(situations, upcoming, 0)
+            prefetch(situations, upcoming, ORIGIN - 1)
+            row, found = max(rows[query, member], 0), np.float32(rows[query, member] >= 0)
+            x = found * (queries[query, 0] - situations[row, 0])
+            y = found * (queries[query, 1] - situations[row, 1])
+            z = found * (queries[query, 2] - situations[row, 2])
             terms[member, 0, 0, query] = x * frames[query, 0] + y * frames[query, 1]
             north = x * frames[query, 2] + y * frames[query, 3] + z * frames[query, 4]
             terms[member, 0, 1, query] = north
             for at in range(2 * (TERMS - 1)):
-                difference = queries[query, WAY + at] - situations[member, query, WAY + at]
+                difference = queries[query, WAY + at] - situations[row, WAY + at]
                 terms[member, 1 + at // 2, at % 2, query] = found * difference
     for query in range(len(queries)):
         terms[REFERENCES, 0, 0, query] = terms[REFERENCES, 0, 1, query] = 0
@@ -123,17 +122,18 @@ def futures_of(
     A reference has no weight where its future is unknown. Past the last slot, all go straight on.
     Queries come last so that the kernels' inner loops run over them, in vector instructions.
     """
-    stored = _gather(history["future"], rows).view(np.int32)[..., 0]
+    stored = history["future"].view(np.int32)[..., 0]
     ahead = np.ascontiguousarray(ahead.T)
-    slot = np.clip(np.ceil(ahead) - 1, 0, stored.shape[2] - 2)
+    slot = np.clip(np.ceil(ahead) - 1, 0, stored.shape[1] - 2)
     factors = np.stack([parameters.shift, parameters.motion])
-    weight = np.ascontiguousarray(weight.T)
-    return _futures(stored, weight, terms, slot.astype(np.uint32), ahead - slot, factors)
+    held, weight = np.maximum(rows.T, 0).astype(np.uint32, "C"), np.ascontiguousarray(weight.T)
+    return _futures(stored, held, weight, terms, slot.astype(np.uint32), ahead - slot, factors)
 
 
 @kernel
 def _futures(
     stored: Ints32,
+    rows: Array,
     weight: Floats32,
     terms: Floats32,
     slot: Array,
@@ -149,11 +149,13 @@ def _futures(
         if member == REFERENCES:
             before[:], after[:], factor = 0, 0, _between(factors[1], slot, share)
         else:
-            for step in range(steps):
-                for query in range(count):
+            for query in range(count):
+                prefetch(stored, rows[min(member + 1, REFERENCES - 1), query], 0)
+                row = rows[member, query]
+                for step in range(steps):
                     at = slot[step, query]
-                    before[step, query] = stored[member, query, at]
-                    after[step, query] = stored[member, query, at + np.uint32(1)]
+                    before[step, query] = stored[row, at]
+                    after[step, query] = stored[row, at + np.uint32(1)]
         for step in range(steps):
             for axis in range(2):
                 for query in range(count):

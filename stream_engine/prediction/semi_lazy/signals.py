@@ -5,7 +5,8 @@ dissimilarity of two is
 
     (floor + sum of weight * squared difference, over the position along and across the heading,
      and over each stretch of the way there)
-    * (1 + sum of weight * difference, over time of day, age, object and each attribute)
+    * (1 + sum of weight * difference, over the course, the outing's origin and duration, the time
+       of day, age, object and each attribute)
 
 The logarithms of the weights are the parameters that self-correction learns.
 """
@@ -21,6 +22,7 @@ from stream_engine.model.identity import keys_of
 from stream_engine.model.settings.prediction import MAX_ATTRIBUTES
 from stream_engine.model.times import US_PER_S
 from stream_engine.prediction.plane import lengths
+from stream_engine.prediction.semi_lazy.outings import Outings
 from stream_engine.prediction.tracks import Motions
 
 STRETCHES = 4
@@ -28,38 +30,34 @@ STRETCHES = 4
 
 # The columns of a situation. The first three are the position, in metres from the Earth's centre.
 WAY = 3
-CLOCK = WAY + 2 * STRETCHES
-HOURS = CLOCK + 1
+ORIGIN = WAY + 2 * STRETCHES
+LOG_MINUTES = ORIGIN + 2
+HOURS = LOG_MINUTES + 1
 LABELS = HOURS + 1
 COLUMNS = LABELS + 1 + MAX_ATTRIBUTES
 
-# The signals. Those before TIME_OF_DAY are in square metres.
+# The signals. Those before COURSE are in square metres.
 FLOOR, SPEED, ALONG, ACROSS, FIRST_STRETCH = range(5)
-TIME_OF_DAY = FIRST_STRETCH + STRETCHES
-AGE, OBJECT, FIRST_ATTRIBUTE = TIME_OF_DAY + 1, TIME_OF_DAY + 2, TIME_OF_DAY + 3
+COURSE = FIRST_STRETCH + STRETCHES
+OUTING_ORIGIN, OUTING_DURATION, TIME_OF_DAY, AGE, OBJECT = range(COURSE + 1, COURSE + 6)
+FIRST_ATTRIBUTE = OBJECT + 1
 SIGNALS = FIRST_ATTRIBUTE + MAX_ATTRIBUTES
 
 PRIOR_WEIGHTS = (
-    1000,
-    0.02,
-    0.2,
-    0.6,
-    0.07,
-    0.15,
-    0.02,
-    0.002,
-    0.3,
-    0.2,
-    0.3,
+    *(1000, 0.02, 0.2, 0.6),
+    *(0.07, 0.15, 0.02, 0.002),
+    *(1, 0.5, 0.2, 0.3, 0.2, 0.3),
     *[1] * MAX_ATTRIBUTES,
 )
 
 _STRETCH_TICKS = np.array([1, 1, 2, 5], np.float32)
 _MIN_PACE_M = 10
-_DAY_S = 86_400
+_SHORT_M2 = np.float32(100**2)
+"""The direction of an offset shorter than this says little."""
+_DAYS_PER_HOUR = np.float32(1 / 24)
 _HALF_AGE_H = 1.0
 """The difference in age grows from 0 towards 1, and is a half at this age."""
-_ONE, _HALF = np.float32(1), np.float32(0.5)
+_ONE = np.float32(1)
 
 
 def attribute_names(motions: Motions, known: list[str]) -> list[str]:
@@ -68,10 +66,17 @@ def attribute_names(motions: Motions, known: list[str]) -> list[str]:
     return (known + sorted({*filled} - {*known}))[:MAX_ATTRIBUTES]
 
 
-def situations(motions: Motions, attributes: list[str], origin_s: int) -> Floats32:
-    """`origin_s` is any fixed time near the data, which keeps the hours precise."""
-    rows = np.zeros((len(motions), COLUMNS), np.float32)
-    past_m, time_s = motions.past_m, motions.time_us // US_PER_S
+def attribute_labels(motions: Motions, attributes: list[str]) -> Floats32:
+    labels = np.zeros((len(motions), MAX_ATTRIBUTES), np.float32)
+    for column, name in enumerate(attributes):
+        if name in motions.attributes:
+            labels[:, column] = _label(keys_of(motions.attributes[name]))
+    return labels
+
+
+def situations(motions: Motions, outings: Outings, epoch_s: int) -> Floats32:
+    """`epoch_s` is any fixed time near the data, which keeps the hours precise."""
+    rows, past_m = np.empty((len(motions), COLUMNS), np.float32), motions.past_m
     rows[:, :WAY] = motions.xyz * EARTH_RADIUS_M
     stretches = (
         motions.velocity_m,
@@ -79,19 +84,17 @@ def situations(motions: Motions, attributes: list[str], origin_s: int) -> Floats
         past_m[:, 0] - past_m[:, 2],
         past_m[:, 2] - past_m[:, 7],
     )
-    rows[:, WAY:CLOCK] = np.concatenate(stretches, axis=1)
-    rows[:, CLOCK] = time_s % _DAY_S / _DAY_S
-    rows[:, HOURS] = (time_s - origin_s) / 3600
+    rows[:, WAY:ORIGIN] = np.concatenate(stretches, axis=1)
+    rows[:, ORIGIN:LOG_MINUTES], duration_s, rows[:, LABELS + 1 :] = outings.so_far(motions)
+    rows[:, LOG_MINUTES] = np.log1p(duration_s / 60)
+    rows[:, HOURS] = (motions.time_us // US_PER_S - epoch_s) / 3600
     rows[:, LABELS] = _label(motions.key)
-    for column, name in enumerate(attributes, LABELS + 1):
-        if name in motions.attributes:
-            rows[:, column] = _label(keys_of(motions.attributes[name]))
     return rows
 
 
 def pace_m(rows: Floats32) -> Floats32:
     """A typical distance per tick, of which the states' radius is a multiple."""
-    stretches = lengths(rows[:, WAY:CLOCK].reshape(-1, STRETCHES, 2))
+    stretches = lengths(rows[:, WAY:ORIGIN].reshape(-1, STRETCHES, 2))
     return np.asarray(_MIN_PACE_M + (stretches / _STRETCH_TICKS).max(axis=1))
 
 
@@ -101,10 +104,21 @@ def _label(keys: Keys) -> Keys:
 
 
 @kernel
-def clock_difference(first: np.float32, second: np.float32) -> np.float32:
+def clock_difference(now_h: np.float32, then_h: np.float32) -> np.float32:
     """From 0 at the same time of day to 1 at twelve hours apart, rising fastest at first."""
-    nearness = np.float32(2) * abs(abs(first - second) - _HALF)
-    return _ONE - nearness * nearness
+    days = (now_h - then_h) * _DAYS_PER_HOUR
+    share: np.float32 = days - np.floor(days)
+    return np.float32(4) * share * (_ONE - share)
+
+
+@kernel
+def relative_difference(
+    east: np.float32, north: np.float32, other_east: np.float32, other_north: np.float32
+) -> np.float32:
+    """Of two offsets: 0 if they are equal, 1 at right angles, and 2 if they are opposite."""
+    squares = east * east + north * north + other_east * other_east + other_north * other_north
+    apart_east, apart_north = east - other_east, north - other_north
+    return (apart_east * apart_east + apart_north * apart_north) / (squares + _SHORT_M2)
 
 
 @kernel
@@ -131,7 +145,12 @@ def differences(queries: Floats32, others: Floats32) -> Floats32:
                 at = WAY + 2 * stretch
                 east, north = query[at] - other[at], query[at + 1] - other[at + 1]
                 signals[FIRST_STRETCH + stretch] = east * east + north * north
-            signals[TIME_OF_DAY] = clock_difference(query[CLOCK], other[CLOCK])
+            for signal, at in ((COURSE, WAY + 2), (OUTING_ORIGIN, ORIGIN)):
+                signals[signal] = relative_difference(
+                    query[at], query[at + 1], other[at], other[at + 1]
+                )
+            signals[OUTING_DURATION] = abs(query[LOG_MINUTES] - other[LOG_MINUTES])
+            signals[TIME_OF_DAY] = clock_difference(query[HOURS], other[HOURS])
             signals[AGE] = age_difference(query[HOURS], other[HOURS])
             for label in range(1 + MAX_ATTRIBUTES):
                 signals[OBJECT + label] = query[LABELS + label] != other[LABELS + label]
@@ -183,7 +202,14 @@ def dissimilarities(
                 at = WAY + 2 * stretch
                 east, north = query[at] - leaf[at, slot], query[at + 1] - leaf[at + 1, slot]
                 apart += weights[FIRST_STRETCH + stretch] * (east * east + north * north)
-            unlike = _ONE + weights[TIME_OF_DAY] * clock_difference(query[CLOCK], leaf[CLOCK, slot])
+            unlike = _ONE + weights[COURSE] * relative_difference(
+                query[WAY + 2], query[WAY + 3], leaf[WAY + 2, slot], leaf[WAY + 3, slot]
+            )
+            unlike += weights[OUTING_ORIGIN] * relative_difference(
+                query[ORIGIN], query[ORIGIN + 1], leaf[ORIGIN, slot], leaf[ORIGIN + 1, slot]
+            )
+            unlike += weights[OUTING_DURATION] * abs(query[LOG_MINUTES] - leaf[LOG_MINUTES, slot])
+            unlike += weights[TIME_OF_DAY] * clock_difference(query[HOURS], leaf[HOURS, slot])
             unlike += weights[AGE] * age_difference(query[HOURS], leaf[HOURS, slot])
             for label in range(1 + MAX_ATTRIBUTES):
                 differs = query[LABELS + label] != leaf[LABELS + label, slot]
