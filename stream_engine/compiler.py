@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,6 +37,12 @@ class _DependencyCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file.__class__ = _SharedCacheFile
+
+    def load_overload(self, signature: object, context: Any) -> Any:
+        # numba would first import all that it can compile, which takes longer than loading does.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def _index_key(self, signature: object, codegen: object) -> tuple[object, str]:
         return super()._index_key(signature, codegen), _fingerprint(self._py_func)

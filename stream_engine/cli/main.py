@@ -1,5 +1,6 @@
 """The entry point: finds the commands, and turns errors into messages and exit statuses."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -8,6 +9,9 @@ import typer
 
 from stream_engine.cli import commands
 from stream_engine.model.errors import EngineError, InputError
+
+GC_THRESHOLD = 200_000
+"""Above the objects of one tick or fetch. At Python's default, sweeps cost as much as the work."""
 
 
 def build_app() -> typer.Typer:
@@ -32,8 +36,11 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
     try:
         build_app()(prog_name="stream-engine")
     except EngineError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # Spares the exit a last sweep of numba's modules.

@@ -44,8 +44,6 @@ log = logging.getLogger(__name__)
 STOP_TIMEOUT_S = 10
 """A unit that has not stopped by then is dropped, which is as safe as a crash."""
 RETRY_S = 1
-GC_THRESHOLD = 200_000
-"""Above the objects of one fetch. At Python's default, sweeping them costs more than decoding."""
 _MEMBERSHIP_RETRY_S = 0.2
 
 _UNITS: dict[str, type[DecodeUnit | TicksUnit | ShardUnit | DetectorUnit]] = {
@@ -83,7 +81,6 @@ class Worker:
     async def run(self) -> None:
         """Until `stop`, or a fault that no retry can mend."""
         asyncio.get_running_loop().set_exception_handler(ignore_abandoned_sends)
-        gc.set_threshold(GC_THRESHOLD)
         views = MapSource(self._layout)
         application = build_application(self.metrics, self.problems)
         add_map_routes(application, self._settings.http, views.latest)
