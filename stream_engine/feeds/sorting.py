@@ -6,7 +6,8 @@ time is final, so it holds back at most about one chunk of each run.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from stream_engine.model.errors import EngineError
 from stream_engine.model.pings import Pings
 
-RUN_BYTES = 64 << 20
+RUN_BYTES = 192 << 20
 BATCH_PINGS = 100_000
 _CHUNK_PINGS = 8192
 
@@ -54,21 +55,27 @@ class TimeSorter:
         if self._chunks:
             self._write_run()
         else:
+            self._sort_run()
+        yield from _cut(self._merge() if self._chunks else self._run, BATCH_PINGS)
+
+    def _sort_run(self) -> None:
+        """Most files are in time order already, and are not even copied."""
+        times = [pings.time_us for pings in self._run if len(pings)]
+        if any(earlier[-1] > later[0] for earlier, later in pairwise(times)) or any(
+            (each[:-1] > each[1:]).any() for each in times
+        ):
+            times.clear()
             self._run = [_in_order(self._run)]
-        for pings in self._merge() if self._chunks else self._run:
-            for start in range(0, len(pings), BATCH_PINGS):
-                yield pings[start : start + BATCH_PINGS]
 
     def _write_run(self) -> None:
-        run = _in_order(self._run)
-        self._run, self._run_pings = [], 0
-        types = {name: column.dtype for name, column in run.save().items()}
+        self._sort_run()
+        run, self._run, self._run_pings = self._run, [], 0
         try:
-            for start in range(0, len(run), _CHUNK_PINGS):
-                pings = run[start : start + _CHUNK_PINGS]
-                position = self._spill.seek(0, os.SEEK_END)
+            for pings in _cut(run, _CHUNK_PINGS):
+                columns, position = pings.save(), self._spill.seek(0, os.SEEK_END)
+                types = {name: column.dtype for name, column in columns.items()}
                 self._chunks.append(_Chunk(int(pings.time_us[0]), position, len(pings), types))
-                self._spill.writelines(column.tobytes() for column in pings.save().values())
+                self._spill.writelines(column.tobytes() for column in columns.values())
             self._spill.flush()
         except OSError as error:
             raise EngineError(
@@ -103,6 +110,10 @@ def _in_order(parts: list[Pings]) -> Pings:
     """Empties `parts`, to free their memory before the sorted copy is made."""
     pings = Pings.concat(parts)
     parts.clear()
-    if np.all(pings.time_us[:-1] <= pings.time_us[1:]):
-        return pings
-    return pings[np.argsort(pings.time_us, kind="stable")]
+    return pings.in_time_order()
+
+
+def _cut(parts: Iterable[Pings], size: int) -> Iterator[Pings]:
+    for pings in parts:
+        for start in range(0, len(pings), size):
+            yield pings[start : start + size]

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple, TextIO
 
@@ -20,13 +21,14 @@ SEPARATORS = "\t;|, "
 
 _BLOCK_CHARS = 4 << 20
 _MAX_LINES_IN_CELL = 100
+_PADDING = " \t\xa0\0"
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
 
 
 class Block(NamedTuple):
     cells: pl.DataFrame
-    """Text, with a column named by its index for each that is wanted."""
+    """Stripped text or null, with a column named by its index for each that is wanted."""
     lines: Ints
     broken_lines: list[int]
     has_exponents: bool
@@ -69,30 +71,52 @@ def read_line(stream: TextIO) -> str:
 def read_blocks(
     stream: TextIO, first_line: int, separator: str, width: int, wanted: Sequence[int]
 ) -> Iterator[Block]:
-    while text := stream.read(_BLOCK_CHARS) + read_line(stream):
-        quotes = text.count('"')
-        for _ in range(_MAX_LINES_IN_CELL):
-            if quotes % 2 == 0 or not (line := read_line(stream)):
-                break
-            text, quotes = text + line, quotes + line.count('"')
-        if separator == " ":
-            text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
-        text = text if text.endswith("\n") else text + "\n"
-        lines = np.arange(first_line, first_line + text.count("\n"))
-        first_line += len(lines)
-        cells, broken = _split_at_once(text, len(lines), separator, width, wanted) or (
-            _split_by_line(text, separator, width, wanted)
-        )
-        kept = cells.filter(~broken) if broken.any() else cells
+    for text, lines in _texts(stream, first_line, separator):
+        split = _split_at_once(text, len(lines), separator, width, wanted)
+        cells, broken = split or _split_by_line(text, separator, width, wanted)
+        # Searching for one character is many times as fast as any other pass over the text.
+        if not split or any(each in text for each in _PADDING + '"' if each != separator):
+            cells = cells.select(pl.all().str.strip_chars(_PADDING).replace("", None))
         is_broken = broken.to_numpy()
-        yield Block(kept, lines[~is_broken], lines[is_broken].tolist(), "E+" in text)
+        is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+        is_kept = is_filled & ~is_broken
+        yield Block(
+            cells if is_kept.all() else cells.filter(is_kept),
+            lines[is_kept],
+            lines[is_broken].tolist(),
+            has_exponents="E" in text and "E+" in text,
+        )
+
+
+def _texts(stream: TextIO, first_line: int, separator: str) -> Iterator[tuple[str, Ints]]:
+    """Whole lines and their numbers. A second core unpacks the next text meanwhile."""
+    with ThreadPoolExecutor(1) as second_core:
+        coming = second_core.submit(_next_text, stream)
+        while text := coming.result():
+            coming = second_core.submit(_next_text, stream)
+            if separator == " ":
+                text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
+            text = text if text.endswith("\n") else text + "\n"
+            lines = np.arange(first_line, first_line + text.count("\n"))
+            first_line += len(lines)
+            yield text, lines
+
+
+def _next_text(stream: TextIO) -> str:
+    text = stream.read(_BLOCK_CHARS) + read_line(stream)
+    quotes = text.count('"') if '"' in text else 0
+    for _ in range(_MAX_LINES_IN_CELL):
+        if quotes % 2 == 0 or not (line := read_line(stream)):
+            break
+        text, quotes = text + line, quotes + line.count('"')
+    return text
 
 
 def _split_at_once(
     text: str, lines: int, separator: str, width: int, wanted: Sequence[int]
 ) -> tuple[pl.DataFrame, pl.Series] | None:
     """None unless each line is one row. A row with a cell past the last column is broken."""
-    if f'{separator} "' in text:
+    if '"' in text and f'{separator} "' in text:
         return None
     names = [str(index) for index in range(width + 1)]
     try:
@@ -105,7 +129,10 @@ def _split_at_once(
         cells = table.select(*map(str, wanted), names[-1]).collect()
     except pl.exceptions.PolarsError:
         return None
-    is_broken = cells[names[-1]].str.strip_chars().fill_null("") != ""
+    surplus = cells[names[-1]]
+    is_broken = surplus.is_not_null()
+    if is_broken.any():
+        is_broken = surplus.str.strip_chars().fill_null("") != ""
     return (cells.drop(names[-1]), is_broken) if len(cells) == lines else None
 
 

@@ -51,9 +51,7 @@ def read_csv(
             stream.readline()
         first_line, wanted = layout.lines_before_rows + 1, list(map(int, names))
         for block in read_blocks(stream, first_line, layout.separator, len(layout.names), wanted):
-            cells = block.cells.select(pl.all().str.strip_chars(" \t\xa0\0").replace("", None))
-            is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-            cells, lines = cells.filter(is_filled), block.lines[is_filled.to_numpy()]
+            cells, lines = block.cells, block.lines
             cells.columns = list(names.values())
             raw = map_frame(cells, lines, layout.mapping, mapper, findings, source.outside)
             if block.has_exponents:
