@@ -27,7 +27,7 @@ def snapshot_of(xyz: np.ndarray) -> Snapshot:
     ids = np.arange(len(xyz)).astype("S8")
     keys = keys_of(ids)
     order = np.argsort(keys)
-    return Snapshot(keys[order], ids[order], xyz[order], np.zeros(len(xyz)), {})
+    return Snapshot(keys[order], ids[order], xyz[order], np.zeros(len(xyz)))
 
 
 def main() -> None:

@@ -14,8 +14,8 @@ from benchmarks.beijing import beijing_ticks, flat_m
 from benchmarks.measure import median_seconds, report
 from stream_engine.geo.sphere import chord_within
 from stream_engine.model.settings import Settings
-from stream_engine.patterns.gathering.attendance import Attendance
-from stream_engine.patterns.gathering.chain import Chain, Thresholds
+from stream_engine.patterns.gathering.attendance import Attendance, Thresholds
+from stream_engine.patterns.gathering.chain import Chain
 from stream_engine.patterns.gathering.crowds import CrowdTracker
 from stream_engine.patterns.gathering.hausdorff import PointSets, close_pairs
 from stream_engine.snapshots.clusters import ClusteredTick, cluster
@@ -34,9 +34,8 @@ def beijing() -> tuple[list[tuple[PointSets, PointSets]], list[Chain]]:
         clusters = cluster(tick.snapshot, 200, 5)
         chains += tracker.advance(ClusteredTick(tick, clusters)).chains
         if minute % 20 >= 18:
-            is_large = clusters.sizes >= 10
-            rows = clusters.rows[np.repeat(is_large, clusters.sizes)]
-            levels.append(PointSets(tick.snapshot.xyz[rows], clusters.sizes[is_large]))
+            xyz = tick.snapshot.xyz[clusters.rows_of_large(10)]
+            levels.append(PointSets(xyz, clusters.sizes[clusters.sizes >= 10]))
     crowds = [chain for chain in chains + tracker.finish().chains if chain.attendance]
     return list(zip(levels[::2], levels[1::2], strict=True)), crowds
 
@@ -80,9 +79,7 @@ def by_bit_vectors(crowd: Chain) -> Failing:
     """With the vectors that the stream has built already."""
     attendance = Attendance(*crowd.attendance[:2], origin=0)
     return lambda first, last: [
-        tick
-        for tick in range(first, last + 1)
-        if not attendance.has_participators(crowd.nodes[tick].members, first, last, *LIMITS[1:])
+        tick for tick in range(first, last + 1) if not attendance.passes(tick, first, last, LIMITS)
     ]
 
 

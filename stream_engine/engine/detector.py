@@ -13,7 +13,7 @@ from stream_engine.model.tick import Tick
 from stream_engine.patterns.company.swarms import SwarmDetector
 from stream_engine.patterns.company.sweep import Kind, Sweep
 from stream_engine.patterns.gathering import detector as gatherings
-from stream_engine.snapshots.clusters import ClusteredTick, cluster
+from stream_engine.snapshots.clusters import ClusteredTick, Clusters, cluster
 
 
 class Detector(Stage):
@@ -40,11 +40,15 @@ class Detector(Stage):
             analyzers["incidents"] = self.incidents
         super().__init__(analyzers)
 
-    def advance(self, tick: Tick, summary: State) -> Events:
+    def cluster(self, tick: Tick) -> Clusters | None:
+        """The first step, which has no state: any thread may take it, ahead of `advance`."""
+        rules = self._cluster
+        return cluster(tick.snapshot, rules.radius_m, rules.min_points) if self._patterns else None
+
+    def advance(self, tick: Tick, summary: State, clusters: Clusters | None = None) -> Events:
         """`summary` is that of all shards, joined, for the same tick."""
-        if not self._patterns:
+        if clusters is None and (clusters := self.cluster(tick)) is None:
             return []
-        clusters = cluster(tick.snapshot, self._cluster.radius_m, self._cluster.min_points)
         clustered = ClusteredTick(tick, clusters)
         events = [analyzer.advance(clustered) for analyzer in self._patterns.values()]
         if self.incidents:

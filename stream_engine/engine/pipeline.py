@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from stream_engine.engine.detector import Detector
@@ -42,10 +44,16 @@ class Engine:
     def run(self, batches: Iterable[Pings]) -> Iterator[Step]:
         """No batch may hold a ping earlier than one in a batch before it."""
         summary: State = {}
-        for tick in self.builder.ticks_of(batches):
-            per_object = self.shard.advance(tick)
-            summary = self.shard.summary()
-            detected = self.detector.advance(tick, summary)
-            yield Step(tick, per_object, detected, summary, self.builder.take_rejects())
+        with ThreadPoolExecutor(1) as second_core:
+            begun = (
+                (tick, second_core.submit(self.detector.cluster, tick), self.builder.take_rejects())
+                for tick in self.builder.ticks_of(batches)
+            )
+            # The next tick is being clustered while this one is analysed.
+            for (tick, clustering, rejects), _ in pairwise(chain(begun, [None])):
+                per_object = self.shard.advance(tick)
+                summary = self.shard.summary()
+                detected = self.detector.advance(tick, summary, clustering.result())
+                yield Step(tick, per_object, detected, summary, rejects)
         per_object, detected = self.shard.finish(), self.detector.finish()
         yield Step(None, per_object, detected, summary, self.builder.take_rejects())

@@ -20,7 +20,7 @@ from stream_engine.incidents.presence import Presence
 from stream_engine.model.arrays import Bools, Floats, Ints, Keys, stable_order
 from stream_engine.model.settings import Settings
 from stream_engine.model.tick import Snapshot
-from stream_engine.patterns.gathering.chain import Thresholds
+from stream_engine.patterns.gathering.attendance import Thresholds
 from stream_engine.patterns.gathering.crowds import Tip
 from stream_engine.snapshots.clusters import cluster
 
@@ -133,5 +133,5 @@ def _with_bystanders(presence: Presence, stayers: Ints, group: Ints, cell_m: flo
 def linked(xyz: Floats, distance_m: float) -> Ints:
     """A label per point, shared by those that a chain of steps within the distance joins."""
     count = len(xyz)
-    points = Snapshot(np.arange(count, dtype=np.uint64), np.zeros(count, "S1"), xyz, xyz[:, 0], {})
+    points = Snapshot(np.arange(count, dtype=np.uint64), np.zeros(count, "S1"), xyz, xyz[:, 0])
     return cluster(points, distance_m, 1).label.astype(np.int64)

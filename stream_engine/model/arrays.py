@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_engine.compiler import kernel, signed
+
 Array = NDArray[Any]
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
@@ -25,16 +27,22 @@ def stable_order(values: Ints | Keys) -> Ints:
     numpy's vectorised sorts are not stable, so each value carries its row in its low bits.
     """
     row_bits = len(values).bit_length()
-    if int(values.max(initial=0)).bit_length() + row_bits < 64:
-        packed = values.astype(np.int64) << row_bits
-        packed |= np.arange(len(values))
-    else:
-        order = np.argsort(values)
-        ordered = values[order]
-        packed = np.zeros(len(values), np.int64)
-        np.cumsum(ordered[1:] != ordered[:-1], out=packed[1:])
-        packed <<= row_bits
-        packed |= order
-    packed.sort()
-    packed &= (1 << row_bits) - 1
-    return packed
+    order = np.empty(len(values), np.int64)
+    is_whole = _pack(np.require(values, requirements=("C", "W")).view(np.uint64), row_bits, order)
+    order.sort()
+    order &= (1 << row_bits) - 1
+    # Hashes seldom differ only in their last bits, and a merge sort is quick on near order.
+    return order if is_whole else order.take(np.argsort(values.take(order), kind="stable"))
+
+
+@kernel
+def _pack(values: Keys, row_bits: int, packed: Ints) -> bool:
+    """False if the values' last bits had to make room."""
+    highest, dropped_bits = np.uint64(0), np.uint64(0)
+    for value in values:
+        highest |= value
+    while highest >> dropped_bits >> np.uint64(63 - row_bits):
+        dropped_bits += np.uint64(1)
+    for row in range(len(values)):
+        packed[row] = signed(values[row] >> dropped_bits) << row_bits | row
+    return not dropped_bits

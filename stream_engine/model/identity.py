@@ -27,7 +27,7 @@ def text_bytes(texts: Texts) -> Bytes:
 
 
 def strings(texts: Texts) -> list[str]:
-    return [text.decode() for text in texts.tolist()]
+    return list(map(bytes.decode, texts.tolist()))
 
 
 def buckets_of(keys: Keys) -> Ints:

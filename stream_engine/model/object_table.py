@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_engine.compiler import kernel
-from stream_engine.model.arrays import Array, Bools, Ints, Keys, Texts
+from stream_engine.model.arrays import Array, Bools, Bytes, Ints, Keys, Texts
 from stream_engine.model.state import State
 
 
@@ -52,10 +52,10 @@ class ObjectTable:
             return rows
         new_keys = np.unique(keys[~known])
         places = np.searchsorted(self.keys, new_keys)
-        self.keys = np.insert(self.keys, places, new_keys)
+        self.keys = _inserted(self.keys, places, new_keys)
         for name, column in self._columns.items():
-            self._columns[name] = np.insert(column, places, self._blank_row[name], axis=0)
-        return rows + np.searchsorted(new_keys, keys)
+            self._columns[name] = _inserted(column, places, self._blank_row[name])
+        return find_keys(self.keys, keys)[0]
 
     def put_texts(self, name: str, rows: Ints, texts: Texts) -> None:
         """Widens the column if need be, where plain assignment would cut the texts short."""
@@ -65,8 +65,9 @@ class ObjectTable:
 
     def keep(self, mask: Bools) -> None:
         if not mask.all():
-            self.keys = self.keys[mask]
-            self._columns = {name: column[mask] for name, column in self._columns.items()}
+            rows = np.flatnonzero(mask)
+            self.keys = self.keys.take(rows)
+            self._columns = {name: each.take(rows, axis=0) for name, each in self._columns.items()}
 
     def save(self) -> State:
         return {"key": self.keys} | {name: column.copy() for name, column in self._columns.items()}
@@ -74,3 +75,23 @@ class ObjectTable:
     def restore(self, state: State) -> None:
         self.keys = state["key"].copy()
         self._columns = {name: state[name].copy() for name in self._columns}
+
+
+def _inserted(column: Array, places: Ints, values: Array) -> Array:
+    """`np.insert` before sorted places, by whole runs of rows instead of through a mask."""
+    longer = np.empty((len(column) + len(places), *column.shape[1:]), column.dtype)
+    row_bytes = longer.nbytes // len(longer)
+    _spread(column.reshape(-1).view(np.uint8), longer.reshape(-1).view(np.uint8), places, row_bytes)
+    longer[places + np.arange(len(places))] = values
+    return longer
+
+
+@kernel
+def _spread(source: Bytes, target: Bytes, places: Ints, row_bytes: int) -> None:
+    start = 0
+    for gaps in range(len(places) + 1):
+        stop = places[gaps] * row_bytes if gaps < len(places) else len(source)
+        run, moved = source[start:stop], target[start + gaps * row_bytes :]
+        for index in range(len(run)):
+            moved[index] = run[index]
+        start = stop

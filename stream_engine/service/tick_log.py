@@ -34,7 +34,7 @@ def read_tick(frame: Frame) -> tuple[Tick, Phase]:
 
 def empty_tick(time_s: int) -> Tick:
     pings = Pings.concat([])
-    return Tick(time_s, Snapshot(pings.key, pings.id, np.empty((0, 3)), np.empty(0), {}), pings)
+    return Tick(time_s, Snapshot(pings.key, pings.id, np.empty((0, 3)), np.empty(0)), pings)
 
 
 def history_ticks(feed: FileFeed, settings: Settings, before_us: int) -> Iterator[Tick]:

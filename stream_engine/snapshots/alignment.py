@@ -6,23 +6,31 @@ caller shows it pings up to `lookahead_s` past the tick and no further.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from stream_engine.compiler import kernel
 from stream_engine.model.arrays import Floats, Ints, Keys
+from stream_engine.model.columns import Columns
 from stream_engine.model.pings import Pings
 from stream_engine.model.state import State
 from stream_engine.model.tick import Snapshot
 from stream_engine.model.times import US_PER_S
 
 
+@dataclass(frozen=True)
+class _Fixes(Columns):
+    time_us: Ints
+    xyz: Floats
+
+
 class Aligner:
     def __init__(self, max_gap_s: float) -> None:
         self._max_gap_us = round(max_gap_s * US_PER_S)
+        none = Pings.concat([])
         # Each present object's p, and every ping past the tick, by key and time.
-        self._recent = Pings.concat([])
-        self._recent_xyz = np.empty((0, 3))
+        self._recent = _Fixes(none.key, none.id, none.time_us, np.empty((0, 3)))
 
     @property
     def is_empty(self) -> bool:
@@ -31,24 +39,24 @@ class Aligner:
     def snapshot(self, tick_s: int, pings: Pings, xyz: Floats) -> Snapshot:
         """The pings are by key and time, and later than their object's earlier ones."""
         tick_us = tick_s * US_PER_S
-        known = Pings.concat([self._recent, pings])
+        new = _Fixes(pings.key, pings.id, pings.time_us, xyz, attributes=pings.attributes)
+        known = _Fixes.concat([self._recent, new])
         rows = _rows_in_use(known.key, known.time_us, len(self._recent), tick_us, self._max_gap_us)
         self._recent = recent = known[rows]
-        self._recent_xyz = np.concatenate((self._recent_xyz, xyz)).take(rows, axis=0)
-        present = np.flatnonzero(recent.time_us <= tick_us)
+        present, positions, age_s = _place(recent.key, recent.time_us, recent.xyz, tick_us)
         return Snapshot(
-            recent.key[present],
+            recent.key.take(present),
             recent.id.take(present),
-            _positions(recent.key, recent.time_us, self._recent_xyz, present, tick_us),
-            (tick_us - recent.time_us[present]) / US_PER_S,
-            {name: column.take(present) for name, column in recent.attributes.items()},
+            positions,
+            age_s,
+            attributes={name: column.take(present) for name, column in recent.attributes.items()},
         )
 
     def save(self) -> State:
-        return self._recent.save() | {"xyz": self._recent_xyz}
+        return self._recent.save()
 
     def restore(self, state: State) -> None:
-        self._recent, self._recent_xyz = Pings.restore(state), state["xyz"]
+        self._recent = _Fixes.restore(state)
 
 
 @kernel
@@ -56,27 +64,34 @@ def _rows_in_use(key: Keys, time_us: Ints, split: int, tick_us: int, max_gap_us:
     """Merge the sorted runs on either side of `split`, leaving out what no tick will need."""
     rows = np.empty(len(key), np.int64)
     count, old, new = 0, 0, split
+    # Keys are hashes, so the CPU could predict no branch on them. This has none.
+    last_key, last = np.uint64(0), len(key) - 1
     for _ in range(len(key)):
-        takes_old = new == len(key) or (old < split and key[old] <= key[new])
-        row = old if takes_old else new
+        takes_old = (new > last) | (old < split) & (key[min(old, last)] <= key[min(new, last)])
+        row = np.uint64(old if takes_old else new)
         old += takes_old
         new += not takes_old
-        if time_us[row] < tick_us - max_gap_us:
-            continue
-        if time_us[row] <= tick_us and count and key[rows[count - 1]] == key[row]:
-            count -= 1
-        rows[count] = row
-        count += 1
+        is_needed = time_us[row] >= tick_us - max_gap_us
+        count -= is_needed & (time_us[row] <= tick_us) & (count > 0) & (last_key == key[row])
+        rows[np.uint64(count)] = row
+        count += is_needed
+        last_key = key[row] if is_needed else last_key
     return rows[:count]
 
 
 @kernel
-def _positions(key: Keys, time_us: Ints, xyz: Floats, present: Ints, tick_us: int) -> Floats:
-    positions = np.empty((len(present), 3))
-    for out, p in enumerate(present):
+def _place(key: Keys, time_us: Ints, xyz: Floats, tick_us: int) -> tuple[Ints, Floats, Floats]:
+    """The row of each object's p, its position and its age."""
+    present, count = np.empty(len(key), np.int64), 0
+    for row in range(len(key)):
+        present[count] = row
+        count += time_us[row] <= tick_us
+    positions, age_s = np.empty((count, 3)), np.empty(count)
+    for out in range(count):
+        p = np.uint64(present[out])
+        q = np.uint64(min(present[out] + 1, len(key) - 1))
         x, y, z = xyz[p, 0], xyz[p, 1], xyz[p, 2]
-        q = p + 1
-        if q < len(key) and key[q] == key[p]:
+        if (q != p) & (key[q] == key[p]):
             share = (tick_us - time_us[p]) / (time_us[q] - time_us[p])
             mid_x = x + share * (xyz[q, 0] - x)
             mid_y = y + share * (xyz[q, 1] - y)
@@ -85,4 +100,5 @@ def _positions(key: Keys, time_us: Ints, xyz: Floats, present: Ints, tick_us: in
             if length > 0:  # Halfway between antipodes is nowhere.
                 x, y, z = mid_x / length, mid_y / length, mid_z / length
         positions[out, 0], positions[out, 1], positions[out, 2] = x, y, z
-    return positions
+        age_s[out] = (tick_us - time_us[p]) / US_PER_S
+    return present[:count], positions, age_s

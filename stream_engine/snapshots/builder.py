@@ -48,7 +48,7 @@ class TickBuilder:
 
     def add(self, pings: Pings) -> None:
         """Take valid pings in any order. Those at or before a closed tick are late."""
-        pings = _in_time_order(pings)
+        pings = pings.in_time_order()
         late = int(np.searchsorted(pings.time_us, self._closed_s * US_PER_S, side="right"))
         if late:
             self._rejects.append(pings[:late].rejected(Reason.LATE))
@@ -103,7 +103,7 @@ class TickBuilder:
             if count < len(batch):
                 waiting.append(batch[count:] if count else batch)
         self._waiting = waiting
-        cleaned = self._cleaner.clean(_in_time_order(Pings.concat(due)), tick_s)
+        cleaned = self._cleaner.clean(Pings.concat(due).in_time_order(), tick_s)
         self.accepted += len(cleaned.pings)
         self.duplicates += cleaned.duplicates
         if len(cleaned.rejects):
@@ -128,13 +128,7 @@ class TickBuilder:
                 f"The saved state has snapshot.interval_s = {interval_s}, not {self._interval_s}."
             )
         self.accepted, self.duplicates = state["counts"].tolist()
-        waiting = _in_time_order(Pings.restore(section(state, "waiting")))
+        waiting = Pings.restore(section(state, "waiting")).in_time_order()
         self._waiting = [waiting] if len(waiting) else []
         self._cleaner.restore(section(state, "cleaner"))
         self._aligner.restore(section(state, "aligner"))
-
-
-def _in_time_order(pings: Pings) -> Pings:
-    if (pings.time_us[1:] >= pings.time_us[:-1]).all():
-        return pings
-    return pings[np.argsort(pings.time_us, kind="stable")]

@@ -15,7 +15,7 @@ import numpy as np
 from stream_engine.compiler import kernel
 from stream_engine.geo.sphere import EARTH_RADIUS_M, chord_within, squared_chord, unit_vectors
 from stream_engine.model.arrays import Bools, Bytes, Floats, Ints, Keys, stable_order
-from stream_engine.model.object_table import ObjectTable, find_keys
+from stream_engine.model.object_register import ABSENT, ObjectRegister
 from stream_engine.model.pings import Pings
 from stream_engine.model.rejects import Reason, Rejects
 from stream_engine.model.settings import Settings
@@ -43,7 +43,7 @@ class Cleaner:
         self._max_speed_m_s = settings.input.max_speed_m_s or math.inf
         self._max_objects = settings.input.max_objects
         self._max_gap_s = settings.snapshot.max_gap_s
-        self._objects = ObjectTable(
+        self._objects = ObjectRegister(
             {
                 "seen_us": np.array(_NEVER_US),
                 "fix_us": np.full(_FIXES, _NEVER_US),
@@ -63,7 +63,7 @@ class Cleaner:
         memory = _Memory(table["seen_us"], table["fix_us"].ravel(), table["fix_xyz"].reshape(-1, 3))
         verdicts = _judge(memory, rows, distinct.time_us, xyz, self._max_speed_m_s)
         # By then the speed limit allows any place on Earth, so forgetting changes no verdict.
-        table.keep(self._seen_within(math.pi * EARTH_RADIUS_M / self._max_speed_m_s, tick_s))
+        table.tidy(self._seen_within(math.pi * EARTH_RADIUS_M / self._max_speed_m_s, tick_s))
         if not verdicts.any():
             return Cleaned(distinct, xyz, refused, duplicates)
         accepted, repeated = verdicts == _ACCEPTED, verdicts == _DUPLICATE
@@ -71,7 +71,7 @@ class Cleaner:
         rejects = Rejects(verdicts[bad], distinct.source[bad], distinct.offset[bad])
         return Cleaned(
             distinct[accepted],
-            xyz[accepted],
+            xyz.compress(accepted, axis=0),
             Rejects.concat([refused, rejects]),
             duplicates + int(repeated.sum()),
         )
@@ -85,14 +85,15 @@ class Cleaner:
         table = self._objects
         if len(table) + len(pings) > self._max_objects and len(self._surplus(pings.key)):
             self.limits_hit["input.max_objects"] += 1
-            table.keep(self._seen_within(self._max_gap_s, tick_s) | np.isin(table.keys, pings.key))
+            is_heard = np.isin(table["key"], pings.key)
+            table.keep(self._seen_within(self._max_gap_s, tick_s) | is_heard)
             refused = np.isin(pings.key, self._surplus(pings.key))
             return pings[~refused], pings[refused].rejected(Reason.TOO_MANY_OBJECTS)
         return pings, Rejects.concat([])
 
     def _surplus(self, keys: Keys) -> Keys:
-        _, known = find_keys(self._objects.keys, keys)
-        return np.unique(keys[~known])[max(self._max_objects - len(self._objects), 0) :]
+        new_keys = np.unique(keys[self._objects.find(keys) == ABSENT])
+        return new_keys[max(self._max_objects - len(self._objects), 0) :]
 
     def save(self) -> State:
         return self._objects.save()
@@ -104,18 +105,28 @@ class Cleaner:
 def _distinct_rows(pings: Pings) -> Ints:
     """The rows that count, by key and time. The pings are in time order."""
     order = stable_order(pings.key)
-    key, time_us = pings.key[order], pings.time_us[order]
-    repeats = np.zeros(len(pings) + 1, np.bool_)
-    repeats[1:-1] = (key[1:] == key[:-1]) & (time_us[1:] == time_us[:-1])
-    if not repeats.any():
-        return order
-    tied = repeats[:-1] | repeats[1:]
-    rivals = pings[order[tied]]
-    # Attributes break the last ties, so that row order never shows.
-    attributes = [rivals.attributes[name] for name in sorted(rivals.attributes)]
-    ranking = np.lexsort((*attributes, rivals.lat, rivals.lon, rivals.time_us, rivals.key))
-    order[tied] = order[tied][ranking]
-    return order[~repeats[:-1]]
+    if pings.attributes:  # They break the last ties, so that row order never shows.
+        key, time_us = pings.key.take(order), pings.time_us.take(order)
+        repeats = np.zeros(len(pings) + 1, np.bool_)
+        repeats[1:-1] = (key[1:] == key[:-1]) & (time_us[1:] == time_us[:-1])
+        tied = np.flatnonzero(repeats[:-1] | repeats[1:])
+        attributes = [pings.attributes[name][order[tied]] for name in sorted(pings.attributes)]
+        order[tied] = order[tied[np.lexsort((*attributes, time_us[tied], key[tied]))]]
+    return _least_of_each(order, pings.key, pings.time_us, pings.lon, pings.lat)
+
+
+@kernel
+def _least_of_each(order: Ints, key: Keys, time_us: Ints, lon: Floats, lat: Floats) -> Ints:
+    """Of the rows with one key and time, the first that has the least position."""
+    kept, count, best = np.empty_like(order), 0, 0
+    for row in order:
+        if not ((count > 0) & (key[row] == key[best]) & (time_us[row] == time_us[best])):
+            best = row
+            count += 1
+        elif (lon[row], lat[row]) < (lon[best], lat[best]):
+            best = row
+        kept[count - 1] = best
+    return kept[:count]
 
 
 class _Memory(NamedTuple):
@@ -171,4 +182,8 @@ def _agree(
 
 @kernel
 def _reachable(chord_squared: float, elapsed_us: int, speed_m_s: float) -> bool:
-    return chord_squared <= chord_within(speed_m_s * elapsed_us / US_PER_S + JUMP_SLACK_M) ** 2
+    allowed_m = speed_m_s * elapsed_us / US_PER_S + JUMP_SLACK_M
+    # An arc is under twice its chord, which settles nearly every ping without a sine.
+    if 4 * chord_squared * EARTH_RADIUS_M**2 <= allowed_m * allowed_m:
+        return True
+    return chord_squared <= chord_within(allowed_m) ** 2

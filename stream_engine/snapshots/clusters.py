@@ -47,6 +47,11 @@ class Clusters:
     def sizes(self) -> Ints:
         return self.start[1:] - self.start[:-1]
 
+    def rows_of_large(self, min_size: int) -> Ints:
+        """`rows`, without the smaller clusters."""
+        sizes = self.sizes
+        return self.rows.compress((sizes >= min_size).repeat(sizes))
+
     def members(self, cluster: int) -> Ints:
         return self.rows[self.start[cluster] : self.start[cluster + 1]]
 
@@ -60,12 +65,11 @@ class ClusteredTick:
 
 
 def cluster(snapshot: Snapshot, radius_m: float, min_points: int) -> Clusters:
-    grid = build_grid(snapshot.xyz, radius_m, np.zeros(len(snapshot), np.int32))
-    is_core = _find_core(grid, min_points)
-    cores = _gather_cores(grid, is_core)
-    root = _join_cells(grid, cores)
-    label = _label(grid, cores, is_core, root, text_bytes(snapshot.id))
-    return Clusters(label, *_renumber(label, len(root)))
+    grid, count = build_grid(snapshot.xyz, radius_m), len(snapshot)
+    offsets = np.empty((3, count + 1), np.uint32)
+    cores = _Cores(offsets[0, : len(grid.start)], np.empty((count, 3)), offsets[1], offsets[2])
+    label = np.empty(count, np.int32)
+    return Clusters(label, *_cluster(grid, min_points, text_bytes(snapshot.id), cores, label))
 
 
 class _Cores(NamedTuple):
@@ -75,6 +79,18 @@ class _Cores(NamedTuple):
     xyz: Floats
     point: Offsets
     cell: Offsets
+
+
+@kernel
+def _cluster(
+    grid: Grid, min_points: int, ids: Bytes, cores: _Cores, label: Ints32
+) -> tuple[Ints, Ints]:
+    """Fills `cores` and `label`. It is one call, so that a second thread seldom needs the GIL."""
+    is_core = _find_core(grid, min_points)
+    _gather_cores(grid, is_core, cores)
+    root = _join_cells(grid, cores)
+    _label(grid, cores, is_core, root, ids, label)
+    return _renumber(label, len(root))
 
 
 @kernel
@@ -110,25 +126,18 @@ def _find_core(grid: Grid, min_points: int) -> Bools:
 
 
 @kernel
-def _gather_cores(grid: Grid, is_core: Bools) -> _Cores:
-    total = len(is_core)
-    cell_of, before = np.zeros(total + 1, np.uint32), np.empty(total + 1, np.uint32)
-    for first in grid.start[1:]:
-        cell_of[first] = 1
-    xyz, points, cells = (
-        np.empty((total, 3)),
-        np.empty(total, np.uint32),
-        np.empty(total, np.uint32),
-    )
+def _gather_cores(grid: Grid, is_core: Bools, cores: _Cores) -> None:
+    start, xyz, points, cells = cores
     count = cell = np.uint64(0)
-    for point in range(total):
-        cell += cell_of[point]
+    for point in range(len(is_core)):
+        # Written for every point and kept for those that count, which spares two branches.
+        start[cell] = count
+        cell += np.uint64(grid.start[cell] == point)
         for axis in range(3):
             xyz[count, axis] = grid.xyz[point, axis]
-        before[point], points[count], cells[count] = count, point, cell
+        points[count], cells[count] = point, cell - np.uint64(1)
         count += np.uint64(is_core[point])
-    before[total] = count
-    return _Cores(before[grid.start], xyz, points, cells)
+    start[cell] = count
 
 
 @kernel
@@ -174,10 +183,12 @@ def _join_cells(grid: Grid, cores: _Cores) -> Offsets:
 
 
 @kernel
-def _label(grid: Grid, cores: _Cores, is_core: Bools, root: Offsets, ids: Bytes) -> Ints32:
-    """The root cell of each row's cluster."""
+def _label(
+    grid: Grid, cores: _Cores, is_core: Bools, root: Offsets, ids: Bytes, label: Ints32
+) -> None:
+    """Writes the root cell of each row's cluster."""
     xyz, row, start, near = grid.xyz, grid.row, cores.start, grid.near
-    label = np.full(len(xyz), NOISE, np.int32)
+    label[:] = NOISE
     for core in range(start[-1]):
         label[row[cores.point[core]]] = root[cores.cell[core]]
     for cell in range(len(near)):
@@ -204,7 +215,6 @@ def _label(grid: Grid, cores: _Cores, is_core: Bools, root: Offsets, ids: Bytes)
                         nearest, least_chord = signed(core), min(chord, least_chord)
             if nearest >= 0:
                 label[row[point]] = root[cores.cell[nearest]]
-    return label
 
 
 @kernel

@@ -17,7 +17,7 @@ DEGREE_M = twins.RADIUS_M * math.pi / 180
 def clusters_of(frame, radius_m=200, min_points=5):
     ids = np.array(list(frame), "S")
     lon, lat = np.array(list(frame.values()), float).reshape(-1, 2).T.copy()
-    snapshot = Snapshot(keys_of(ids), ids, unit_vectors(lon, lat), np.zeros(len(ids)), {})
+    snapshot = Snapshot(keys_of(ids), ids, unit_vectors(lon, lat), np.zeros(len(ids)))
     found = cluster(snapshot, radius_m, min_points)
     assert all((found.label[found.members(n)] == n).all() for n in range(len(found)))
     return {frozenset(strings(ids[found.members(n)])) for n in range(len(found))}

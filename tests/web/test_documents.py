@@ -50,7 +50,7 @@ def test_positions_and_paths_are_the_engines_to_a_metre():
 def test_a_million_objects_give_a_frame_of_bounded_size():
     count, random = 1_000_000, np.random.default_rng(0)
     keys = np.arange(count, dtype=np.uint64)
-    snapshot = Snapshot(keys, np.full(count, b"id"), random.normal(size=(count, 3)), keys * 0.0, {})
+    snapshot = Snapshot(keys, np.full(count, b"id"), random.normal(size=(count, 3)), keys * 0.0)
     summary = {
         "prediction/key": keys,
         "prediction/path": np.broadcast_to(np.float32(1), (count, 121, 2)),

@@ -14,6 +14,12 @@ from stream_engine.model.arrays import Keys
 _WORD_BITS = 64
 
 
+class Thresholds(NamedTuple):
+    min_ticks: int
+    min_presence: int
+    min_participators: int
+
+
 class Attendance(NamedTuple):
     """Immutable, so that the branches of a chain share their past."""
 
@@ -36,12 +42,23 @@ class Attendance(NamedTuple):
             *_merge(self.keys, self.bits, spent_words, members, tick - origin), origin
         )
 
-    def has_participators(
-        self, members: Keys, first: int, last: int, min_presence: int, wanted: int
-    ) -> bool:
-        """Whether enough of the members were present often enough from `first` to `last`."""
-        first, last = first - self.origin, last - self.origin
-        return _has_participators(self.keys, self.bits, members, first, last, min_presence, wanted)
+    def passes(self, tick: int, first: int, last: int, thresholds: Thresholds) -> bool:
+        """Whether the tick's cluster holds enough participators of `first` to `last`."""
+        origin, (_, min_presence, wanted) = self.origin, thresholds
+        return _passes(
+            self.bits, tick - origin, first - origin, last - origin, min_presence, wanted
+        )
+
+    def gathering_start(
+        self, floor: int, end: int, passed: tuple[int, int], thresholds: Thresholds
+    ) -> int | None:
+        """Of the longest gathering that ends at `end`. The ticks from `passed[0]` to `passed[1]`
+        are known to be a gathering, and are not tested."""
+        origin, (first, last) = self.origin, passed
+        start = origin + _test_and_divide(
+            self.bits, floor - origin, end - origin, first - origin, last - origin, *thresholds
+        )
+        return start if end - start + 1 >= thresholds.min_ticks else None
 
     def participators(self, first: int, last: int, min_presence: int) -> Keys:
         first, last = first - self.origin, last - self.origin
@@ -72,18 +89,39 @@ def _merge(keys: Keys, bits: Keys, spent_words: int, members: Keys, bit: int) ->
 
 
 @kernel
-def _has_participators(
-    keys: Keys, bits: Keys, members: Keys, first: int, last: int, min_presence: int, wanted: int
-) -> bool:
-    row = 0
-    for member in members:
-        stop = len(keys)
-        while row < stop:
-            middle = (row + stop) // 2
-            row, stop = (middle + 1, stop) if keys[middle] < member else (row, middle)
-        wanted -= _presence(bits, row, first, last) >= min_presence
-        if wanted == 0:
-            return True
+def _test_and_divide(
+    bits: Keys,
+    start: int,
+    end: int,
+    first_passed: int,
+    last_passed: int,
+    min_ticks: int,
+    min_presence: int,
+    wanted: int,
+) -> int:
+    """Cut at the last cluster that fails, and repeat on the part to its right."""
+    tick = end
+    while tick >= start and end - start + 1 >= min_ticks:
+        if first_passed <= tick <= last_passed:
+            tick = first_passed - 1
+        elif _passes(bits, tick, start, end, min_presence, wanted):
+            tick -= 1
+        else:
+            start, tick = tick + 1, end
+            # A cut weakens the clusters next to it most. Trying them first keeps a cascade linear.
+            while start <= end and not _passes(bits, start, start, end, min_presence, wanted):
+                start += 1
+    return start
+
+
+@kernel
+def _passes(bits: Keys, tick: int, first: int, last: int, min_presence: int, wanted: int) -> bool:
+    word, bit = tick // _WORD_BITS, np.uint64(1) << np.uint64(tick % _WORD_BITS)
+    for row in range(len(bits)):
+        if bits[row, word] & bit:
+            wanted -= _presence(bits, row, first, last) >= min_presence
+            if wanted == 0:
+                return True
     return False
 
 

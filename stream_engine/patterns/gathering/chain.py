@@ -7,26 +7,19 @@ range is a gathering if it is at least `min_ticks` long (kc) and each of its clu
 Counts only rise as a range grows, which gives two invariants:
 
 - Gatherings that touch make one gathering, so the longest ones of a chain are disjoint.
-- A cluster of a gathering passes in every range around it, and is never tested again.
+- A cluster of a gathering passes in every range around it, and need not be tested again.
 
 So a new cluster can only make one new gathering, which ends in it. Test the other clusters, cut at
 the last that fails, and repeat on the part to its right.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_engine.model.arrays import Keys
-from stream_engine.patterns.gathering.attendance import Attendance
+from stream_engine.patterns.gathering.attendance import Attendance, Thresholds
 from stream_engine.patterns.gathering.graph import Node
-
-
-class Thresholds(NamedTuple):
-    min_ticks: int
-    min_presence: int
-    min_participators: int
 
 
 class Span(NamedTuple):
@@ -77,17 +70,19 @@ class Chain(NamedTuple):
             return Chain(self.start, nodes, self.floor)
         attendance = self.attendance or attendance_of(self.nodes, node.tick)
         attendance = attendance.with_cluster(node.tick, node.members, nodes[0].tick)
-        chain = Chain(self.start, nodes, self.floor, self.spans, attendance)
-        start = chain._start_of_last_gathering(attendance, thresholds)
-        if start is None:
-            return chain
-        standing = tuple(span for span in self.spans if span.end < start)
-        absorbed = self.spans[len(standing) :]
-        if absorbed and absorbed[0].start <= start:
-            span = absorbed[0]._replace(end=node.tick)
-        else:
-            span = Span(start, node.tick, nodes[start - nodes[0].tick].anchor)
-        return chain._replace(spans=(*standing, span))
+        spans = self.spans
+        passed = spans[-1][:2] if spans else (node.tick + 1, node.tick)
+        start = attendance.gathering_start(self.floor, node.tick, passed, thresholds)
+        if start is not None:
+            standing = len(spans)
+            while standing and spans[standing - 1].end >= start:
+                standing -= 1
+            if standing < len(spans) and spans[standing].start <= start:
+                span = Span(spans[standing].start, node.tick, spans[standing].anchor)
+            else:
+                span = Span(start, node.tick, nodes[start - nodes[0].tick].anchor)
+            spans = (*spans[:standing], span)
+        return Chain(self.start, nodes, self.floor, spans, attendance)
 
     def within_horizon(self, first_tick: int, grace_ticks: int) -> tuple["Chain", list[Span]]:
         """Forget earlier clusters, and give up the gatherings that begin among them.
@@ -102,39 +97,6 @@ class Chain(NamedTuple):
         floor = max(self.floor, first_tick, *(span.end + 1 for span in leaving))
         nodes = self.nodes[first_tick - self.nodes[0].tick :]
         return Chain(self.start, nodes, floor, self.spans[len(leaving) :], self.attendance), leaving
-
-    def _start_of_last_gathering(self, attendance: Attendance, limits: Thresholds) -> int | None:
-        nodes, first, end = self.nodes, self.nodes[0].tick, self.end
-
-        def fails(tick: int, start: int) -> bool:
-            return not attendance.has_participators(
-                nodes[tick - first].members,
-                start,
-                end,
-                limits.min_presence,
-                limits.min_participators,
-            )
-
-        start = self.floor
-        while end - start + 1 >= limits.min_ticks:
-            failed = next((tick for tick in self._untested(start) if fails(tick, start)), None)
-            if failed is None:
-                return start
-            start = failed + 1
-            # A cut weakens the clusters next to it most. Trying them first keeps a cascade linear.
-            while end - start + 1 >= limits.min_ticks and fails(start, start):
-                start += 1
-        return None
-
-    def _untested(self, start: int) -> Iterator[int]:
-        """The ticks from `start` on that lie in no gathering, latest first."""
-        tick = self.end
-        for span in reversed(self.spans):
-            if span.end < start:
-                break
-            yield from range(tick, span.end, -1)
-            tick = span.start - 1
-        yield from range(tick, start - 1, -1)
 
 
 def attendance_of(nodes: tuple[Node, ...], next_tick: int) -> Attendance:

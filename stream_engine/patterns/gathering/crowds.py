@@ -16,7 +16,8 @@ import numpy as np
 
 from stream_engine.model.settings import Settings
 from stream_engine.model.state import State, nest, pack, section, unpack
-from stream_engine.patterns.gathering.chain import Chain, Span, Thresholds, attendance_of, path_of
+from stream_engine.patterns.gathering.attendance import Thresholds
+from stream_engine.patterns.gathering.chain import Chain, Span, attendance_of, path_of
 from stream_engine.patterns.gathering.graph import ClusterGraph, Node
 from stream_engine.patterns.gathering.hausdorff import PointSets, close_pairs
 from stream_engine.snapshots.clusters import ClusteredTick
@@ -73,27 +74,31 @@ class CrowdTracker:
     def advance(self, clustered: ClusteredTick) -> Endings:
         tick = clustered.tick.time_s // self._interval_s
         former, endings = self.tips, Endings()
-        followed: set[int] = set()
-        self.tips = tips = self._add_nodes(tick, clustered)
+        self.tips = self._add_nodes(tick, clustered)
         by_node = {tip.node: tip.chains for tip in former}
-        for _, node, chains in tips:
-            inherited = [chain for parent in node.parents for chain in by_node[parent]]
-            if len(inherited) > 1:
-                inherited = self._oldest(inherited, node)
-            followed.update(map(id, inherited))
-            for chain in inherited or [Chain(tick, (), tick)]:
-                chains.append(chain.extended(node, self.thresholds))
-            if chains[0].start < tick - self.horizon_ticks:
-                chains[:] = self._within_horizon(chains, node, endings)
-        for tip in former:
-            if not tip.node.living_children:
-                endings.chains += tip.chains
+        thresholds, first_tick = self.thresholds, tick - self.horizon_ticks
+        followed: set[int] = set()
+        for _, node, chains in self.tips:
+            if not node.parents:
+                chains.append(Chain(tick, (), tick).extended(node, thresholds))
                 continue
-            for chain in tip.chains:
+            inherited = by_node[node.parents[0]]
+            if len(node.parents) > 1 or len(inherited) > self._crowd.max_chains:
+                inherited = self._oldest([c for each in node.parents for c in by_node[each]], node)
+            for chain in inherited:
+                followed.add(id(chain))
+                chains.append(chain.extended(node, thresholds))
+            if chains[0].start < first_tick:
+                chains[:] = self._within_horizon(chains, node, endings)
+        for _, node, chains in former:
+            if not node.living_children:
+                endings.chains += chains
+                continue
+            for chain in chains:
                 if id(chain) not in followed:
                     _give_up(chain, endings)
         endings.dead = self._graph.remove_dead_ends([tip.node for tip in former])
-        endings.forgotten = self._graph.forget_before(tick - self.horizon_ticks)
+        endings.forgotten = self._graph.forget_before(first_tick)
         return endings
 
     def finish(self) -> Endings:
@@ -106,8 +111,9 @@ class CrowdTracker:
         snapshot, clusters = clustered.tick.snapshot, clustered.clusters
         sizes = clusters.sizes
         is_large = sizes >= self._crowd.min_size
-        rows = clusters.rows[np.repeat(is_large, sizes)]
-        keys, points = snapshot.key[rows], PointSets(snapshot.xyz.take(rows, 0), sizes[is_large])
+        rows = clusters.rows_of_large(self._crowd.min_size)
+        keys = snapshot.key.take(rows)
+        points = PointSets(snapshot.xyz.take(rows, 0), sizes[is_large])
         parents: list[list[Node]] = [[] for _ in range(len(points.sizes))]
         if self.tips and self.tips[0].node.tick == tick - 1:
             for later, earlier in close_pairs(self._points, points, self._crowd.max_shift_m):
@@ -186,7 +192,7 @@ class CrowdTracker:
             if tip == len(self.tips):
                 self.tips.append(Tip(int(state["cluster"][tip]), nodes[-1], []))
             self.tips[tip].chains.append(chain)
-        sizes = np.array([len(tip.node.members) for tip in self.tips], np.int64)
+        sizes = np.array([tip.node.size for tip in self.tips], np.int64)
         self._points = PointSets(state["xyz"], sizes)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from stream_engine.model.arrays import Keys
 from stream_engine.model.errors import IncompatibleStateError
 from stream_engine.model.events import Event, Selection
 from stream_engine.model.identity import strings
-from stream_engine.model.object_table import ObjectTable
+from stream_engine.model.object_register import ObjectRegister
 from stream_engine.model.settings import Settings
 from stream_engine.model.state import State, nest, section
 from stream_engine.model.times import iso_time
@@ -42,7 +43,7 @@ class GatheringDetector:
         self._min_size = settings.crowd.min_size
         self._crowds = CrowdTracker(settings)
         self._closing = ClosingGatherings()
-        self._names = ObjectTable({"id": np.array(b"", "S1"), "last_tick": np.array(0)})
+        self._names = ObjectRegister({"id": np.array(b"", "S1"), "last_tick": np.array(0)})
         self._time_s = 0
         self.limits_hit: Counter[str] = self._crowds.limits_hit
         self.best_seen = BestSeen()
@@ -62,7 +63,7 @@ class GatheringDetector:
             events += filter(None, map(self._active, crowds))
         first_tick = tick - self._crowds.horizon_ticks
         self._closing.forget_before(first_tick)
-        self._names.keep(self._names["last_tick"] >= first_tick)
+        self._names.tidy(self._names["last_tick"] >= first_tick)
         return events
 
     def finish(self) -> list[Event]:
@@ -70,14 +71,13 @@ class GatheringDetector:
 
     def _note(self, clustered: ClusteredTick, tick: int) -> None:
         snapshot, clusters = clustered.tick.snapshot, clustered.clusters
-        sizes = clusters.sizes
-        members = np.flatnonzero(np.append(sizes >= self._min_size, False)[clusters.label])
-        rows = self._names.admit(snapshot.key[members])
+        members = clusters.rows_of_large(self._min_size)
+        rows = self._names.admit(snapshot.key.take(members))
         self._names.put_texts("id", rows, snapshot.id.take(members))
         self._names["last_tick"][rows] = tick
         best = self.best_seen
         best.objects = max(best.objects, len(snapshot))
-        best.cluster_size = max(best.cluster_size, int(sizes.max(initial=0)))
+        best.cluster_size = max(best.cluster_size, int(clusters.sizes.max(initial=0)))
 
     def _close(self, endings: Endings) -> list[Event]:
         events, best, thresholds = [], self.best_seen, self._crowds.thresholds
@@ -139,7 +139,7 @@ class GatheringDetector:
         return {
             "start": iso_time(start * self._interval_s),
             "end": iso_time(nodes[-1].tick * self._interval_s),
-            "peak_size": len(_largest(nodes).members),
+            "peak_size": _largest(nodes).size,
             "center": shown.center,
             "outline": outline(shown.hull),
             "exact": chain.nodes[-1].exact,
@@ -149,7 +149,7 @@ class GatheringDetector:
         return chain.participators(span.start, span.end, self._crowds.thresholds)
 
     def _ids(self, keys: Keys) -> list[str]:
-        return sorted(strings(self._names["id"][np.searchsorted(self._names.keys, keys)]))
+        return sorted(strings(self._names["id"].take(self._names.find(keys))))
 
     def save(self) -> State:
         return {
@@ -171,7 +171,7 @@ class GatheringDetector:
 
 
 def _largest(nodes: tuple[Node, ...]) -> Node:
-    return max(nodes, key=lambda node: len(node.members))
+    return max(nodes, key=attrgetter("size"))
 
 
 def _name(span: Span) -> str:

@@ -12,13 +12,15 @@ from stream_engine.model.arrays import Floats, Keys
 from stream_engine.model.state import State, pack, unpack
 
 _YOUNG_TICKS = 6
+_FEW_POINTS = 32
 
 
 class Node:
     """Most die young, so one holds on to its tick's arrays until its shape is asked for."""
 
     __slots__ = (
-        "_center", "_xyz", "anchor", "exact", "living_children", "members", "parents", "tick"
+        "_center", "_xyz", "anchor", "exact", "living_children", "members", "parents",
+        "size", "tick",
     )  # fmt: skip
 
     def __init__(
@@ -33,6 +35,7 @@ class Node:
         self.tick = tick
         self.members = members
         """Sorted."""
+        self.size = len(members)
         self.anchor: int = members.item(0)
         """Its least key, which names it among the clusters of its tick."""
         self.parents = parents
@@ -46,14 +49,21 @@ class Node:
 
     @property
     def center(self) -> list[float]:
-        return self.compact()
+        return self._reduce()
 
     @property
     def hull(self) -> Floats:
-        self.compact()
+        self._reduce()
         return self._xyz
 
-    def compact(self) -> list[float]:
+    def detach(self) -> None:
+        """Let go of its tick's arrays. A few points take no more room than their hull."""
+        if self.size > _FEW_POINTS:
+            self._reduce()
+        elif self._center is None:
+            self.members, self._xyz = self.members.copy(), self._xyz.copy()
+
+    def _reduce(self) -> list[float]:
         """Keep only the hull and the centre, and return the centre."""
         if self._center is None:
             self._center, self._xyz = center(self._xyz), hull(self._xyz)
@@ -73,7 +83,7 @@ class ClusterGraph:
         if nodes:
             self._levels[tick] = {node.anchor: node for node in nodes}
         for node in self._levels.get(tick - _YOUNG_TICKS, {}).values():
-            node.compact()
+            node.detach()
 
     def remove_dead_ends(self, former_tips: list[Node]) -> list[Node]:
         """Remove the tips without children, and what led only to them. Children come first."""

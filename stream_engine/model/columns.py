@@ -1,0 +1,65 @@
+"""What pings and snapshots share: arrays of one length, and attributes beside them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+from stream_engine.model.arrays import Array, Keys, Texts
+from stream_engine.model.state import State, nest, section
+
+
+@dataclass(frozen=True)
+class Columns:
+    key: Keys
+    id: Texts
+    attributes: Mapping[str, Texts] = field(default_factory=dict, kw_only=True)
+    """Extra fields, such as a route. Empty text where a row has none."""
+
+    def __len__(self) -> int:
+        return len(self.key)
+
+    def __getitem__(self, rows: slice | Array) -> Self:
+        if isinstance(rows, slice):
+            return self._map(lambda column: column[rows])
+        # `take` is several times as fast as indexing, above all for text and for rows of vectors.
+        numbers = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return self._map(lambda column: column.take(numbers, axis=0))
+
+    def _map(self, function: Callable[[Array], Array]) -> Self:
+        return type(self)(
+            *[function(getattr(self, name)) for name in _names(type(self))],
+            attributes={name: function(column) for name, column in self.attributes.items()},
+        )
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """Of at least one part. Empty parts leave no trace, not even in the width of the ids."""
+        filled = [part for part in parts if len(part)] or parts[:1]
+        if len(filled) == 1:
+            return filled[0]
+        names = sorted({name for part in filled for name in part.attributes})
+        return cls(
+            *[np.concatenate([getattr(part, name) for part in filled]) for name in _names(cls)],
+            attributes={
+                name: np.concatenate([part.attribute(name) for part in filled]) for name in names
+            },
+        )
+
+    def attribute(self, name: str) -> Texts:
+        return self.attributes[name] if name in self.attributes else np.zeros(len(self), "S1")
+
+    def save(self) -> State:
+        columns = {name: getattr(self, name) for name in _names(type(self))}
+        return columns | nest("attribute", self.attributes)
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(*[state[name] for name in _names(cls)], attributes=section(state, "attribute"))
+
+
+@cache
+def _names(table: type[Columns]) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(table) if not each.kw_only)
