@@ -19,6 +19,7 @@ import numpy as np
 from scripts.kafka_broker import Broker
 from stream_engine.broker.batches import Destination
 from stream_engine.broker.reader import open_reader
+from stream_engine.cli.main import GC_THRESHOLD
 from stream_engine.engine.pipeline import Engine
 from stream_engine.feeds.messages import MessageDecoder
 from stream_engine.model.events import Event, Selection
@@ -31,7 +32,6 @@ from stream_engine.service.layout import OUTPUTS
 from stream_engine.service.messages import Outlet
 from stream_engine.service.rehearsal import rehearse
 from stream_engine.service.units.decode import MAX_RECORDS
-from stream_engine.service.worker import GC_THRESHOLD
 from stream_engine.simulation.city import City
 from stream_engine.snapshots.clock import PartitionClock
 from tests.support.pipeline import Pipeline

@@ -3,9 +3,10 @@
 import contextlib
 import time
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, cast
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.consumer import fetcher
 
 from stream_engine.broker.cluster import open_cluster
 from stream_engine.broker.connection import (
@@ -23,6 +24,26 @@ MAX_FETCH_BYTES = 4 << 20
 
 class OffsetGoneError(BrokerTroubleError):
     """The partition no longer holds the reader's position."""
+
+
+def _as_parsed(value: bytes) -> bytes:
+    """As a consumer's deserializer, it asks for `_ParsedRecords`' short cut."""
+    return value
+
+
+class _ParsedRecords(fetcher.PartitionRecords):  # type: ignore[misc]
+    """aiokafka copies each parsed record into a dataclass, which costs more than decoding it."""
+
+    def __iter__(self) -> Any:
+        return self._records_iterator or iter(())
+
+    def _consumer_record(self, place: TopicPartition, record: Any) -> Any:
+        if self._value_deserializer is _as_parsed:
+            return record
+        return super()._consumer_record(place, record)
+
+
+fetcher.PartitionRecords = _ParsedRecords
 
 
 class Reader:
@@ -43,7 +64,8 @@ class Reader:
         self.position = offset
 
     async def read(self, wait_s: float, max_records: int | None = None) -> list[Any]:
-        """aiokafka's `ConsumerRecord`s. The position also moves past transaction markers."""
+        """Each has a key, value, headers, offset and timestamp. The position also moves past
+        transaction markers."""
         started_s, answer = time.monotonic(), self._consumer.last_poll_timestamp(self._place)
         async with answered(f"read {self._place.topic}"):
             try:
@@ -60,7 +82,7 @@ class Reader:
             self._unanswered_s += min(time.monotonic() - started_s, wait_s)
         if self._unanswered_s > ANSWER_TIMEOUT_S:
             raise BrokerTroubleError(f"Kafka failed to read {self._place.topic} (no answer).")
-        return list(batches.get(self._place, ()))
+        return cast(list[Any], batches.get(self._place, []))
 
     async def read_until(self, end: int) -> AsyncIterator[Any]:
         """The records before that offset."""
@@ -98,6 +120,7 @@ async def open_reader(
         isolation_level="read_committed",
         auto_offset_reset="none",
         enable_auto_commit=False,
+        value_deserializer=_as_parsed,
         fetch_min_bytes=min_bytes,
         fetch_max_wait_ms=max_wait_ms,
         max_partition_fetch_bytes=MAX_FETCH_BYTES,
