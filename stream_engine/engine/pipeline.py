@@ -1,9 +1,8 @@
 """All stages in one process, for input that comes in time order."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, pairwise
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from stream_engine.engine.detector import Detector
@@ -16,6 +15,9 @@ from stream_engine.model.settings import Settings
 from stream_engine.model.state import State
 from stream_engine.model.tick import Tick
 from stream_engine.snapshots.builder import TickBuilder
+from stream_engine.snapshots.clusters import Clusters
+
+_Begun = tuple[Tick, Future[Clusters | None], Rejects]
 
 
 class Step(NamedTuple):
@@ -44,16 +46,21 @@ class Engine:
     def run(self, batches: Iterable[Pings]) -> Iterator[Step]:
         """No batch may hold a ping earlier than one in a batch before it."""
         summary: State = {}
-        with ThreadPoolExecutor(1) as second_core:
-            begun = (
-                (tick, second_core.submit(self.detector.cluster, tick), self.builder.take_rejects())
-                for tick in self.builder.ticks_of(batches)
-            )
-            # The next tick is being clustered while this one is analysed.
-            for (tick, clustering, rejects), _ in pairwise(chain(begun, [None])):
-                per_object = self.shard.advance(tick)
-                summary = self.shard.summary()
-                detected = self.detector.advance(tick, summary, clustering.result())
-                yield Step(tick, per_object, detected, summary, rejects)
+        for tick, clustering, rejects in self._clustered_ahead(batches):
+            per_object = self.shard.advance(tick)
+            summary = self.shard.summary()
+            detected = self.detector.advance(tick, summary, clustering.result())
+            yield Step(tick, per_object, detected, summary, rejects)
         per_object, detected = self.shard.finish(), self.detector.finish()
         yield Step(None, per_object, detected, summary, self.builder.take_rejects())
+
+    def _clustered_ahead(self, batches: Iterable[Pings]) -> Iterator[_Begun]:
+        """A second core clusters the next tick while the caller analyses this one."""
+        begun: deque[_Begun] = deque()
+        with ThreadPoolExecutor(1) as second_core:
+            for tick in self.builder.ticks_of(batches):
+                clustering = second_core.submit(self.detector.cluster, tick)
+                begun.append((tick, clustering, self.builder.take_rejects()))
+                if len(begun) > 1:
+                    yield begun.popleft()
+        yield from begun

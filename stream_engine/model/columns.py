@@ -1,8 +1,7 @@
 """What pings and snapshots share: arrays of one length, and attributes beside them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from functools import cache
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -13,6 +12,8 @@ from stream_engine.model.state import State, nest, section
 
 @dataclass(frozen=True)
 class Columns:
+    """The columns are the positional fields, which a dataclass lists in `__match_args__`."""
+
     key: Keys
     id: Texts
     attributes: Mapping[str, Texts] = field(default_factory=dict, kw_only=True)
@@ -30,7 +31,7 @@ class Columns:
 
     def _map(self, function: Callable[[Array], Array]) -> Self:
         return type(self)(
-            *[function(getattr(self, name)) for name in _names(type(self))],
+            *[function(getattr(self, name)) for name in self.__match_args__],
             attributes={name: function(column) for name, column in self.attributes.items()},
         )
 
@@ -42,7 +43,10 @@ class Columns:
             return filled[0]
         names = sorted({name for part in filled for name in part.attributes})
         return cls(
-            *[np.concatenate([getattr(part, name) for part in filled]) for name in _names(cls)],
+            *[
+                np.concatenate([getattr(part, name) for part in filled])
+                for name in cls.__match_args__
+            ],
             attributes={
                 name: np.concatenate([part.attribute(name) for part in filled]) for name in names
             },
@@ -52,14 +56,11 @@ class Columns:
         return self.attributes[name] if name in self.attributes else np.zeros(len(self), "S1")
 
     def save(self) -> State:
-        columns = {name: getattr(self, name) for name in _names(type(self))}
+        columns = {name: getattr(self, name) for name in self.__match_args__}
         return columns | nest("attribute", self.attributes)
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(*[state[name] for name in _names(cls)], attributes=section(state, "attribute"))
-
-
-@cache
-def _names(table: type[Columns]) -> tuple[str, ...]:
-    return tuple(each.name for each in fields(table) if not each.kw_only)
+        return cls(
+            *[state[name] for name in cls.__match_args__], attributes=section(state, "attribute")
+        )

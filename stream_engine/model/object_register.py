@@ -20,6 +20,10 @@ _SALT = secrets.randbits(62) << 1 | 1
 
 
 class ObjectRegister:
+    _count: int
+    _columns: State
+    _index: Ints32
+
     def __init__(self, blank_row: Mapping[str, Array]) -> None:
         """`blank_row` gives each column's type, its shape and its value for a new object."""
         self._blank_row = {"key": np.array(0, np.uint64), **blank_row}
@@ -70,7 +74,7 @@ class ObjectRegister:
     def _rebuild(self, state: State, room: int) -> None:
         """The room is left unwritten, and so takes no memory until it is used."""
         self._count = count = len(state["key"])
-        self._columns: State = {}
+        self._columns = {}
         for name, blank in self._blank_row.items():
             self._columns[name] = np.zeros((count + room, *blank.shape), state[name].dtype)
             self._columns[name][:count] = state[name]
