@@ -13,6 +13,7 @@ from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_engine.model.errors import EngineError, InputError
+from stream_engine.model.settings.base import secret_text
 from stream_engine.model.settings.kafka import KafkaSettings
 
 CONNECT_TIMEOUT_S = 10
@@ -122,17 +123,8 @@ def _security_options(kafka: KafkaSettings) -> dict[str, Any]:
     if kafka.protocol.startswith("SASL"):
         options["sasl_mechanism"] = kafka.sasl_mechanism
         options["sasl_plain_username"] = kafka.username
-        options["sasl_plain_password"] = _password(kafka)
+        options["sasl_plain_password"] = secret_text(kafka.password, kafka.password_file)
     return options
-
-
-def _password(kafka: KafkaSettings) -> str:
-    if kafka.password_file is None:
-        return kafka.password.get_secret_value() if kafka.password else ""
-    try:
-        return kafka.password_file.content.decode("utf-8-sig").rstrip("\r\n")
-    except UnicodeDecodeError:
-        raise InputError("Setting kafka.password_file: the file is not UTF-8 text.") from None
 
 
 def _tls_context(kafka: KafkaSettings) -> ssl.SSLContext:

@@ -40,7 +40,9 @@ def main() -> None:
     try:
         build_app()(prog_name="stream-engine")
     except EngineError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        # It may quote a file's name, which a terminal must not act on.
+        text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(error))
+        print(f"Error: {text}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         gc.freeze()  # Spares the exit a last sweep of numba's modules.
