@@ -2,11 +2,11 @@
 
 import contextlib
 import time
-from collections.abc import AsyncIterator
-from typing import Any, cast
+from collections.abc import AsyncIterator, Iterable, Iterator
+from itertools import chain, dropwhile
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
-from aiokafka.consumer import fetcher
 
 from stream_engine.broker.cluster import open_cluster
 from stream_engine.broker.connection import (
@@ -16,6 +16,7 @@ from stream_engine.broker.connection import (
     client_options,
     dismiss,
 )
+from stream_engine.broker.whole_batches import whole_batches
 from stream_engine.model.errors import InputError
 from stream_engine.model.settings.kafka import KafkaSettings
 
@@ -24,26 +25,6 @@ MAX_FETCH_BYTES = 4 << 20
 
 class OffsetGoneError(BrokerTroubleError):
     """The partition no longer holds the reader's position."""
-
-
-def _as_parsed(value: bytes) -> bytes:
-    """As a consumer's deserializer, it asks for `_ParsedRecords`' short cut."""
-    return value
-
-
-class _ParsedRecords(fetcher.PartitionRecords):  # type: ignore[misc]
-    """aiokafka copies each parsed record into a dataclass, which costs more than decoding it."""
-
-    def __iter__(self) -> Any:
-        return self._records_iterator or iter(())
-
-    def _consumer_record(self, place: TopicPartition, record: Any) -> Any:
-        if self._value_deserializer is _as_parsed:
-            return record
-        return super()._consumer_record(place, record)
-
-
-fetcher.PartitionRecords = _ParsedRecords
 
 
 class Reader:
@@ -63,15 +44,17 @@ class Reader:
         self._consumer.seek(self._place, offset)
         self.position = offset
 
-    async def read(self, wait_s: float, max_records: int | None = None) -> list[Any]:
-        """Each has a key, value, headers, offset and timestamp. The position also moves past
-        transaction markers."""
-        started_s, answer = time.monotonic(), self._consumer.last_poll_timestamp(self._place)
+    async def read(self, wait_s: float) -> list[Any]:
+        return list(await self.fetch(wait_s))
+
+    async def fetch(self, wait_s: float) -> Iterator[Any]:
+        """Records with a key, value, headers, offset and timestamp, parsed by the thread that takes
+        them. The position moves past them all at once, and past transaction markers."""
+        start, started_s = self.position, time.monotonic()
+        answer = self._consumer.last_poll_timestamp(self._place)
         async with answered(f"read {self._place.topic}"):
             try:
-                batches = await self._consumer.getmany(
-                    timeout_ms=wait_s * 1000, max_records=max_records
-                )
+                batches = await self._consumer.getmany(timeout_ms=wait_s * 1000)
             except errors.OffsetOutOfRangeError:
                 raise OffsetGoneError(f"{self._place.topic} has lost records.") from None
             self.position = await self._consumer.position(self._place)
@@ -82,12 +65,21 @@ class Reader:
             self._unanswered_s += min(time.monotonic() - started_s, wait_s)
         if self._unanswered_s > ANSWER_TIMEOUT_S:
             raise BrokerTroubleError(f"Kafka failed to read {self._place.topic} (no answer).")
-        return cast(list[Any], batches.get(self._place, []))
+        return self._records_of(batches.get(self._place, ()), start)
+
+    def _records_of(self, batches: Iterable[Any], start: int) -> Iterator[Any]:
+        try:
+            yield from dropwhile(lambda record: record.offset < start, chain.from_iterable(batches))
+        except errors.KafkaError as error:
+            cause = type(error).__name__
+            raise BrokerTroubleError(
+                f"Kafka failed to read {self._place.topic} ({cause})."
+            ) from error
 
     async def read_until(self, end: int) -> AsyncIterator[Any]:
-        """The records before that offset."""
+        """The records before that offset. The position may end up past it."""
         while self.position < end:
-            for record in await self.read(0.05, end - self.position):
+            for record in await self.read(0.05):
                 if record.offset < end:
                     yield record
 
@@ -112,6 +104,7 @@ async def open_reader(
     *,
     min_bytes: int = 1,
     max_wait_ms: int = 5000,
+    check_crcs: bool = True,
 ) -> AsyncIterator[Reader]:
     """The broker answers when it has `min_bytes`, or else after `max_wait_ms`."""
     place = TopicPartition(topic, partition)
@@ -120,7 +113,8 @@ async def open_reader(
         isolation_level="read_committed",
         auto_offset_reset="none",
         enable_auto_commit=False,
-        value_deserializer=_as_parsed,
+        value_deserializer=whole_batches,
+        check_crcs=check_crcs,
         fetch_min_bytes=min_bytes,
         fetch_max_wait_ms=max_wait_ms,
         max_partition_fetch_bytes=MAX_FETCH_BYTES,

@@ -94,5 +94,8 @@ async def open_log(
         found = f"partition {partition} holds {kept.start} to {kept.stop}, not {place.offset}"
         post.accept_loss(_lost(topic, found), _REMEDY)
     start = place.offset if kept.start <= place.offset <= kept.stop else kept.start
-    async with open_reader(post.settings.kafka, topic, partition, start) as reader:
+    # Each chunk has a checksum of its own.
+    async with open_reader(
+        post.settings.kafka, topic, partition, start, check_crcs=False
+    ) as reader:
         yield LogReader(post, topic, reader, place)
