@@ -12,6 +12,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,7 @@ class Meter:
 
     def publish(self, events: Iterable[Event], unit: str) -> None:
         with self.timing(unit):
-            batches = self._outlet.batches(events, Counter())
+            batches = self._outlet.batches(events)
             self.bytes[unit] += sum(len(batch.records._build()) for batch in batches)
 
 
@@ -75,9 +76,11 @@ async def decode(pipeline: Pipeline, count: int, meter: Meter) -> None:
     async with open_reader(settings.kafka, pipeline.input_topic, 0, 0) as reader:
         while reader.position < count:
             with meter.timing("decode"):
-                pings = decoder.decode(await reader.read(1, MAX_RECORDS), 0).pings
-                pings = clock.judge(pings, np.full(len(pings), -1)).pings
-            meter.carry(pings.save(), "decode", "ticks")
+                records, parts = await reader.fetch(1), []
+                while some := list(islice(records, MAX_RECORDS)):
+                    pings = decoder.decode(some, 0).pings
+                    parts.append(clock.judge(pings, np.full(len(pings), -1)).pings)
+            meter.carry(Pings.concat(parts).save(), "decode", "ticks")
 
 
 def advance(engine: Engine, pings: Pings, meter: Meter) -> None:

@@ -12,7 +12,7 @@ import orjson
 
 from stream_engine.feeds.sources import find_sources
 from stream_engine.model.errors import EngineError, InputError
-from stream_engine.model.events import Events
+from stream_engine.model.events import Events, json_of
 
 
 def check_output(path: Path | None, inputs: Sequence[Path] = ()) -> None:
@@ -45,7 +45,7 @@ def event_writer(path: Path | None, pipeline: str) -> Iterator[Callable[[Events]
         yield lambda _: None
         return
     with _opened(path) as out:
-        yield lambda events: out.writelines(event.to_json(pipeline) + b"\n" for event in events)
+        yield lambda events: out.writelines(text + b"\n" for text in json_of(events, pipeline))
 
 
 def write_json_lines(documents: Iterable[object]) -> None:

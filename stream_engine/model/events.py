@@ -1,11 +1,13 @@
 """Events, and their form as CloudEvents 1.0 JSON."""
 
 import hashlib
+from abc import ABC, abstractmethod
+from binascii import hexlify
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import orjson
 
@@ -27,6 +29,8 @@ NAMES = (
     *(f"incident.{state}" for state in ("forecast", "started", "updated", "ended")),
     "ping.rejected",
 )
+_SELECTABLE = NAMES[:-1]
+"""A reject points at a Kafka record, so a file's rejects are in its summary instead."""
 
 _TOPIC_BY_FAMILY = {"prediction": "predictions", "incident": "incidents", "ping": "rejects"}
 
@@ -40,30 +44,37 @@ class Event(NamedTuple):
     data: Mapping[str, Any]
     """A `TypedDict` that the analyzer declares."""
 
-    @property
-    def topic(self) -> str:
-        """The part of the topic's name that follows the pipeline's."""
-        return _TOPIC_BY_FAMILY.get(self.name.partition(".")[0], "patterns")
-
     def to_json(self, pipeline: str) -> bytes:
-        """The id is a hash of the content, so a rerun gives the same ids."""
         data = orjson.dumps(self.data, option=orjson.OPT_SERIALIZE_NUMPY)
-        heading = f"{self.name}\0{self.subject}\0{self.time_s}\0".encode()
-        return orjson.dumps(
-            {
-                "specversion": "1.0",
-                "id": hashlib.sha256(heading + data).hexdigest()[:32],
-                "source": f"/{pipeline}",
-                "type": TYPE_PREFIX + self.name,
-                "subject": self.subject,
-                "time": iso_time(self.time_s),
-                "data": orjson.Fragment(data),
-            }
+        return _envelope(self.name, self.time_s, pipeline)(self.subject, data)
+
+
+def topic_of(name: str) -> str:
+    """The part of the topic's name that follows the pipeline's."""
+    return _TOPIC_BY_FAMILY.get(name.partition(".")[0], "patterns")
+
+
+@lru_cache(maxsize=64)
+def _envelope(name: str, time_s: int, pipeline: str) -> Callable[[str, bytes], bytes]:
+    """Puts a subject and encoded data in a CloudEvent. The id is a hash of the content, so a rerun
+    gives the same ids."""
+    opening, closing = f"{name}\0".encode(), f"\0{time_s}\0".encode()
+    source, kind, time = map(orjson.dumps, (f"/{pipeline}", TYPE_PREFIX + name, iso_time(time_s)))
+    before_subject = b'","source":%b,"type":%b,"subject":' % (source, kind)
+    before_data = b',"time":%b,"data":' % time
+
+    def enclose(subject: str, data: bytes) -> bytes:
+        digest = hashlib.sha256(b"".join((opening, subject.encode(), closing, data))).digest()
+        start, id_hex = b'{"specversion":"1.0","id":"', hexlify(digest[:16])
+        return b"".join(
+            (start, id_hex, before_subject, orjson.dumps(subject), before_data, data, b"}")
         )
+
+    return enclose
 
 
 class Events(Protocol):
-    """A list of events, or columns that become events of one name only when they are read.
+    """A list, `EventColumns` or `JoinedEvents`.
 
     They can be read any number of times, and later ticks do not change them.
     """
@@ -71,6 +82,30 @@ class Events(Protocol):
     def __len__(self) -> int: ...
 
     def __iter__(self) -> Iterator[Event]: ...
+
+
+@dataclass(frozen=True)
+class EventColumns(ABC):
+    """Many small events of one name, which are made only when they are read."""
+
+    name: ClassVar[str]
+    time_s: int
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def encoded(self) -> Iterator[tuple[str, bytes]]:
+        """Each event's subject, and its data as JSON."""
+
+    def __iter__(self) -> Iterator[Event]:
+        for subject, data in self.encoded():
+            yield Event(self.name, subject, self.time_s, orjson.loads(data))
+
+    def to_json(self, pipeline: str) -> Iterator[tuple[str, bytes]]:
+        """Each event's subject, and what its `to_json` gives."""
+        enclose = _envelope(self.name, self.time_s, pipeline)
+        return ((subject, enclose(subject, data)) for subject, data in self.encoded())
 
 
 @dataclass(frozen=True)
@@ -85,13 +120,27 @@ class JoinedEvents:
             yield from part
 
 
-def count_by_name(events: Events) -> Counter[str]:
-    """Without making events of columns, which all have one name."""
+def parts_of(events: Events) -> Iterator[Event | EventColumns]:
     if isinstance(events, JoinedEvents):
-        return sum(map(count_by_name, events.parts), Counter[str]())
-    if isinstance(events, list):
-        return Counter(event.name for event in events)
-    return Counter({event.name: len(events) for event in islice(events, 1)})
+        for part in events.parts:
+            yield from parts_of(part)
+    else:
+        yield from [events] if isinstance(events, EventColumns) else events
+
+
+def count_by_name(events: Events) -> Counter[str]:
+    counts = Counter[str]()
+    for part in parts_of(events):
+        counts[part.name] += len(part) if isinstance(part, EventColumns) else 1
+    return counts
+
+
+def json_of(events: Events, pipeline: str) -> Iterator[bytes]:
+    for part in parts_of(events):
+        if isinstance(part, EventColumns):
+            yield from (text for _, text in part.to_json(pipeline))
+        else:
+            yield part.to_json(pipeline)
 
 
 @dataclass(frozen=True)
@@ -102,8 +151,9 @@ class Selection:
 
     def __post_init__(self) -> None:
         for prefix in self.prefixes:
-            if not any(name.startswith(prefix) for name in NAMES):
-                raise InputError(f"No event's name begins with {prefix!r}: {', '.join(NAMES)}.")
+            if not any(name.startswith(prefix) for name in _SELECTABLE):
+                names = ", ".join(_SELECTABLE)
+                raise InputError(f"No event's name begins with {prefix!r}: {names}.")
 
     def keeps(self, name: str) -> bool:
         return not self.prefixes or name.startswith(self.prefixes)

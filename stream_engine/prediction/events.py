@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, Literal, NotRequired
 
 import numpy as np
+import orjson
 from typing_extensions import TypedDict
 
 from stream_engine.model.arrays import Array, Floats, Floats32, Texts
-from stream_engine.model.events import Event
+from stream_engine.model.events import EventColumns
 from stream_engine.model.identity import strings
 from stream_engine.model.state import State
 from stream_engine.model.times import US_PER_S, iso_time
 
 _BLOCK_EVENTS = 1024
+_DATA = (
+    b'{"path":{"type":"LineString","coordinates":[[%b]]},'
+    b'"radius_m":[%b],"probability":[%b],"method":%b%b}'
+)
 
 
 class LineString(TypedDict):
@@ -46,8 +52,8 @@ class Prediction(TypedDict):
 
 
 @dataclass(frozen=True)
-class PredictionEvents:
-    time_s: int
+class PredictionEvents(EventColumns):
+    name = "prediction"
     method: str
     id: Texts
     path: Floats
@@ -58,28 +64,27 @@ class PredictionEvents:
     def __len__(self) -> int:
         return len(self.id)
 
-    def __iter__(self) -> Iterator[Event]:
+    def encoded(self) -> Iterator[tuple[str, bytes]]:
+        """`Prediction`s. A block's numbers are written at once, and never become Python's."""
+        method = orjson.dumps(self.method)
         for start in range(0, len(self), _BLOCK_EVENTS):
             rows = slice(start, start + _BLOCK_EVENTS)
             columns = zip(
-                strings(self.id[rows]),
-                _rounded(self.path[rows], 6),
-                _rounded(self.radius_m[rows], 1),
-                _rounded(self.probability[rows], 3),
-                strict=True,
+                _json_rows(self.path[rows], 6),
+                _json_rows(self.radius_m[rows], 1),
+                _json_rows(self.probability[rows], 3),
+                repeat(method),
+                map(self._details, range(start, len(self))) if self.details else repeat(b""),
             )
-            for row, (subject, path, radius_m, probability) in enumerate(columns, start):
-                data: Prediction = {
-                    "path": {"type": "LineString", "coordinates": path},
-                    "radius_m": radius_m,
-                    "probability": probability,
-                    "method": self.method,
-                }
-                if "reference_id" in self.details:
-                    data["references"] = self._references(row)
-                if "destination" in self.details:
-                    data["destinations"] = self._destinations(row)
-                yield Event("prediction", subject, self.time_s, data)
+            yield from zip(strings(self.id[rows]), map(_DATA.__mod__, columns), strict=True)
+
+    def _details(self, row: int) -> bytes:
+        text = b""
+        if "reference_id" in self.details:
+            text += b',"references":' + orjson.dumps(self._references(row))
+        if "destination" in self.details:
+            text += b',"destinations":' + orjson.dumps(self._destinations(row))
+        return text
 
     def _destinations(self, row: int) -> list[Destination]:
         columns = zip(
@@ -105,3 +110,10 @@ class PredictionEvents:
 
 def _rounded(values: Array, decimals: int) -> Any:
     return values.astype(np.float64).round(decimals).tolist()
+
+
+def _json_rows(values: Array, decimals: int) -> list[bytes]:
+    """Each row, without the brackets that open and close it."""
+    rounded = np.ascontiguousarray(values, np.float64).round(decimals)
+    text, depth = orjson.dumps(rounded, option=orjson.OPT_SERIALIZE_NUMPY), values.ndim - 1
+    return text[values.ndim : -values.ndim].split(b"]" * depth + b"," + b"[" * depth)

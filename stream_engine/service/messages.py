@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
-from operator import attrgetter
 
 from typing_extensions import TypedDict
 
 from stream_engine.broker.batches import MAX_MESSAGE_BYTES, Batch, Destination
 from stream_engine.broker.cluster import Cluster
 from stream_engine.model.errors import EngineError
-from stream_engine.model.events import Event
+from stream_engine.model.events import Event, EventColumns, Events, parts_of, topic_of
 from stream_engine.model.rejects import Reason, Rejects
 from stream_engine.service.layout import OUTPUTS, Layout
 
@@ -92,16 +91,15 @@ class Outlet:
             destinations[output] = Destination(topic, partitions, compression, _HEADERS)
         return Outlet(layout.settings.name, destinations)
 
-    def batches(self, events: Iterable[Event], counts: Counter[str]) -> Iterator[Batch]:
-        """Counts the events by name as it goes."""
-        for output, run in groupby(events, attrgetter("topic")):
-            yield from self._destinations[output].batches(self._messages(run, counts))
+    def batches(self, events: Events) -> Iterator[Batch]:
+        for output, run in groupby(parts_of(events), lambda part: topic_of(part.name)):
+            yield from self._destinations[output].batches(self._messages(run))
 
-    def _messages(
-        self, events: Iterable[Event], counts: Counter[str]
-    ) -> Iterator[tuple[bytes, bytes]]:
-        for event in events:
-            counts[event.name] += 1
-            key = event.subject.encode()
-            for message in event_parts(event, self._pipeline):
-                yield key, message
+    def _messages(self, parts: Iterable[Event | EventColumns]) -> Iterator[tuple[bytes, bytes]]:
+        for part in parts:
+            if isinstance(part, EventColumns):
+                for subject, message in part.to_json(self._pipeline):
+                    yield subject.encode(), message
+            else:
+                for message in event_parts(part, self._pipeline):
+                    yield part.subject.encode(), message

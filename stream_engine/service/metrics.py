@@ -1,11 +1,12 @@
 """The worker's Prometheus metrics. Counters move only after a commit, so they count things once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from stream_engine.model.arrays import Floats
+from stream_engine.model.events import Events, count_by_name
 from stream_engine.model.rejects import Reason, Rejects
 from stream_engine.prediction.scores import Score
 from stream_engine.service.layout import KINDS
@@ -59,8 +60,8 @@ class Metrics:
         for reason, count in rejects.counts().items():
             self.rejected.labels(reason.label).inc(count)
 
-    def count_events(self, counts: Mapping[str, int]) -> None:
-        for name, count in counts.items():
+    def count_events(self, events: Events) -> None:
+        for name, count in count_by_name(events).items():
             self.events.labels(name).inc(count)
 
     def count_scores(self, scores: Sequence[Score], before: Sequence[Score]) -> None:

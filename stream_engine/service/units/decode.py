@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 MAX_RECORDS = 20_000
 MAX_BLOCK_PINGS = 50_000
 MAX_BLOCK_AGE_S = 2
-"""A block goes out at once if it may close a tick. Otherwise it fills up, to these limits."""
+"""A live feed's block goes out at once if it may close a tick. Any other fills to these limits."""
 MAX_RETRY_WAIT_S = 10
 
 _LAST_TIMESTAMP_MS = 253_402_300_799_000  # The end of the year 9999.
@@ -72,10 +72,11 @@ class DecodeUnit:
             heard_s = time.monotonic()
             while not post.stopping:
                 post.problem = self._watch.diagnosis
-                records = await reader.read(min(POLL_S, post.settings.input.idle_s), MAX_RECORDS)
+                records = await reader.fetch(min(POLL_S, post.settings.input.idle_s))
                 fresh_pings = self._clock.fresh_pings
-                if records and not await self._decode_patiently(records):
-                    return
+                while some := await post.thread.run(list, islice(records, MAX_RECORDS)):
+                    if not await self._decode_patiently(some):
+                        return
                 if self._clock.fresh_pings > fresh_pings:
                     self._idle, heard_s = False, time.monotonic()
                 is_quiet = time.monotonic() - heard_s >= post.settings.input.idle_s
@@ -116,8 +117,9 @@ class DecodeUnit:
 
     def _decode(self, records: Sequence[Any]) -> None:
         decoded = self._decoder.decode(records, self._input.partition)
-        offsets = np.array([record.offset for record in records])
-        stamps_ms = np.array([record.timestamp for record in records]).clip(-1, _LAST_TIMESTAMP_MS)
+        offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
+        stamps_ms = np.fromiter(map(attrgetter("timestamp"), records), np.int64, len(records))
+        stamps_ms = stamps_ms.clip(-1, _LAST_TIMESTAMP_MS)
         arrival_us = stamps_ms[np.searchsorted(offsets, decoded.pings.offset)] * 1000
         judged = self._clock.judge(decoded.pings, arrival_us)
         rejects = Rejects.concat([decoded.rejects, judged.rejects])
@@ -135,10 +137,11 @@ class DecodeUnit:
             reader.position, clock.first_time_us, clock.time_us, clock.watermark_us, self._idle
         )
         post.show(post.metrics.lag, reader.lag)
+        is_live = (reader.lag or 0) < MAX_RECORDS
         if progress != committed and (
             post.stopping
             or progress.idle != committed.idle
-            or self._ticks_passed(progress) > self._ticks_passed(committed)
+            or (is_live and self._ticks_passed(progress) > self._ticks_passed(committed))
             or self._block.received >= MAX_BLOCK_PINGS
             or time.monotonic() - self._block.started_s >= MAX_BLOCK_AGE_S
         ):
@@ -151,7 +154,7 @@ class DecodeUnit:
         ) // snapshot.interval_s
 
     async def _commit(self, progress: Progress) -> None:
-        post, block, event_counts = self._post, self._block, Counter[str]()
+        post, block = self._post, self._block
         sequence = self._ledger.cursor.get("sequence", 0)
         pings = Pings.concat([part.pings for part in block.parts])
         early = np.concatenate([np.empty(0, np.bool_), *(part.early for part in block.parts)])
@@ -161,7 +164,7 @@ class DecodeUnit:
         await self._ledger.commit(
             chain(
                 log_batches(post.layout.blocks, self._input.partition, [(sequence, frame)]),
-                self._outlet.batches(block.events, event_counts),
+                self._outlet.batches(block.events),
             ),
             {"progress": list(progress), "sequence": sequence + 1},
             Frame({}, self._clock.save()),
@@ -171,6 +174,6 @@ class DecodeUnit:
         post.metrics.received.inc(block.received)
         post.metrics.skipped.inc(block.skipped)
         post.metrics.count_rejects(rejects)
-        post.metrics.count_events(event_counts)
+        post.metrics.count_events(block.events)
         if progress.clock_us != NO_TIME:
             post.show(post.metrics.watermark, progress.watermark_us / US_PER_S)

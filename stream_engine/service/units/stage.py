@@ -15,7 +15,7 @@ from typing import Generic, NamedTuple, TypeVar
 from stream_engine.broker.batches import Batch
 from stream_engine.engine.stage import Stage
 from stream_engine.model.errors import IncompatibleStateError
-from stream_engine.model.events import Events
+from stream_engine.model.events import Events, JoinedEvents
 from stream_engine.model.state import State, nest, section
 from stream_engine.model.tick import Tick
 from stream_engine.service.frames import Frame, unpack_frame
@@ -141,11 +141,10 @@ class StageUnit(ABC, Generic[StageType]):
         return Step(sequence, tick.time_s, is_live, events if is_live else [], summary, seconds)
 
     async def _publish(self, steps: Sequence[Step]) -> None:
-        post, event_counts = self._post, Counter[str]()
-        events = chain.from_iterable(step.events for step in steps)
-        outputs = chain(self._internal_batches(steps), self._outlet.batches(events, event_counts))
+        post, events = self._post, JoinedEvents([step.events for step in steps])
+        outputs = chain(self._internal_batches(steps), self._outlet.batches(events))
         await self._ledger.commit(outputs, self._cursor())
-        post.metrics.count_events(event_counts)
+        post.metrics.count_events(events)
         post.count_limits(self._stage.limits_hit, self._counted_limits)
         post.show(post.metrics.last_tick, steps[-1].time_s)
         for step in steps:

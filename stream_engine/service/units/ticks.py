@@ -206,7 +206,7 @@ class TicksUnit:
 
     async def _commit(self) -> None:
         self._collect_rejects()
-        post, output, event_counts = self._post, self._output, Counter[str]()
+        post, output = self._post, self._output
         cursor = {
             "partitions": [list(progress) for progress in self._merger.partitions],
             "places": [list(reader.place) for reader in self._logs],
@@ -217,7 +217,7 @@ class TicksUnit:
             "rejected": dict(self._rejected),
         }
         ticks = log_batches(post.layout.ticks, 0, output.frames)
-        outputs = chain(ticks, self._outlet.batches(output.events, event_counts))
+        outputs = chain(ticks, self._outlet.batches(output.events))
         state = await post.thread.run(self._merger.save)
         await self._ledger.commit(outputs, cursor, Frame({}, state))
         self._output = _Output()
@@ -227,7 +227,7 @@ class TicksUnit:
         post.count_limits(limits, self._counted_limits)
         self._counted, self._counted_limits = outcomes, limits
         post.metrics.count_rejects(Rejects.concat(output.rejects))
-        post.metrics.count_events(event_counts)
+        post.metrics.count_events(output.events)
         for seconds in output.tick_seconds:
             post.metrics.tick_seconds.labels("ticks").observe(seconds)
         self._report()
