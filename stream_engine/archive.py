@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from stream_engine.api import SettingsLike, settings_of
 from stream_engine.configuration import read_file
-from stream_engine.feeds.mapping import quoted
+from stream_engine.feeds.fields.mapping import quoted
 from stream_engine.feeds.routes import read_route
 from stream_engine.feeds.trajectories import load_trajectories
-from stream_engine.feeds.values import as_text
+from stream_engine.feeds.values.conversion import as_text
 from stream_engine.geo.sphere import unit_vectors
 from stream_engine.model.arrays import Floats
 from stream_engine.model.errors import InputError

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import orjson
 
-from stream_engine.feeds.sources import find_sources
+from stream_engine.feeds.formats.sources import find_sources
 from stream_engine.model.errors import EngineError, InputError
 from stream_engine.model.events import Events, json_of
 

@@ -1,1 +1,10 @@
-"""Files and messages in, columns of valid pings out."""
+"""Files and messages in, columns of valid pings out.
+
+`files` and `messages` are the entry points, and `trajectories` and `routes` build on files. All
+take their input through these, from top to bottom:
+
+    bytes to records      formats/
+    records to columns    fields/
+    columns to pings      values/, which leaves what it noticed in findings
+    files in time order   sorting
+"""

@@ -11,16 +11,16 @@ from typing import Any, BinaryIO, NamedTuple
 
 import polars as pl
 
-from stream_engine.feeds.columns import DAY_MONTH_ADVICE, RawPings, Validator
-from stream_engine.feeds.date_order import count_votes, decide_order, refuse_serial_dates
+from stream_engine.feeds.fields.mapping import Mapper, quoted
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.formats import read_source
-from stream_engine.feeds.frames import NoPositionsError, read_table
-from stream_engine.feeds.mapping import Mapper, quoted
-from stream_engine.feeds.pandas_frames import from_pandas
+from stream_engine.feeds.formats.frames import NoPositionsError, read_table
+from stream_engine.feeds.formats.pandas_frames import from_pandas
+from stream_engine.feeds.formats.recognition import read_source
+from stream_engine.feeds.formats.sources import find_sources
 from stream_engine.feeds.sorting import TimeSorter
-from stream_engine.feeds.sources import find_sources
-from stream_engine.feeds.times import day_month_votes
+from stream_engine.feeds.values.date_order import count_votes, decide_order, refuse_serial_dates
+from stream_engine.feeds.values.times import day_month_votes
+from stream_engine.feeds.values.validation import DAY_MONTH_ADVICE, RawPings, Validator
 from stream_engine.model.errors import InputError
 from stream_engine.model.pings import Pings
 from stream_engine.model.rejects import Reason, Rejects

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 
+from stream_engine.feeds.fields.mapping import FieldMapping, quoted
+from stream_engine.feeds.fields.paths import PARENT, path_of
 from stream_engine.feeds.limits import MAX_ID_BYTES
-from stream_engine.feeds.mapping import FieldMapping, quoted
-from stream_engine.feeds.paths import PARENT, path_of
 from stream_engine.model.rejects import Reason
 from stream_engine.model.settings.input import InputSettings
 

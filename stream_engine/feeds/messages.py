@@ -7,17 +7,17 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stream_engine.feeds.columns import Validator
 from stream_engine.feeds.decoded import Decoded
-from stream_engine.feeds.documents import RowCollector
+from stream_engine.feeds.fields.flattening import flatten, parse_json
+from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.flattening import flatten, parse_json
-from stream_engine.feeds.gtfs import looks_like_gtfs, parse_gtfs
+from stream_engine.feeds.formats.documents import RowCollector
+from stream_engine.feeds.formats.gtfs import looks_like_gtfs, parse_gtfs
+from stream_engine.feeds.formats.payloads import PayloadReader
+from stream_engine.feeds.formats.registry import FRAME_BYTES, SchemaRegistry
+from stream_engine.feeds.formats.table_text import parse_row
 from stream_engine.feeds.limits import MAX_MESSAGE_BYTES, RecordError
-from stream_engine.feeds.mapping import Mapper
-from stream_engine.feeds.payloads import PayloadReader
-from stream_engine.feeds.registry import FRAME_BYTES, SchemaRegistry
-from stream_engine.feeds.table_text import parse_row
+from stream_engine.feeds.values.validation import Validator
 from stream_engine.model.arrays import Ints
 from stream_engine.model.pings import Pings
 from stream_engine.model.rejects import Reason, Rejects

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from stream_engine.feeds.columns import Validator
-from stream_engine.feeds.date_order import count_votes, decide_order
+from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.formats import read_source
-from stream_engine.feeds.mapping import Mapper
-from stream_engine.feeds.sources import Source, find_sources
-from stream_engine.feeds.times import NO_TIME, read_times
-from stream_engine.feeds.values import to_text
+from stream_engine.feeds.formats.recognition import read_source
+from stream_engine.feeds.formats.sources import Source, find_sources
+from stream_engine.feeds.values.conversion import to_text
+from stream_engine.feeds.values.date_order import count_votes, decide_order
+from stream_engine.feeds.values.times import NO_TIME, read_times
+from stream_engine.feeds.values.validation import Validator
 from stream_engine.model.errors import InputError
 from stream_engine.model.pings import Pings
 from stream_engine.model.rejects import Rejects

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from stream_engine.feeds import json_files, table_text
+from stream_engine.feeds.formats import json_files, table_text
+from stream_engine.feeds.formats.sources import zstd
 from stream_engine.feeds.routes import read_route
 from stream_engine.feeds.sorting import TimeSorter
-from stream_engine.feeds.sources import zstd
 from stream_engine.model.errors import InputError
 from stream_engine.model.pings import Pings
 from tests.support.feeds import EPOCH_S, ISO, PING, ROW, input_settings, read, write

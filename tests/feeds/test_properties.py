@@ -7,8 +7,8 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from google.transit.gtfs_realtime_pb2 import FeedMessage
 
+from stream_engine.feeds.formats.payloads import PayloadReader
 from stream_engine.feeds.messages import MessageDecoder
-from stream_engine.feeds.payloads import PayloadReader
 from tests.support.feeds import EPOCH_S, ISO, PING, input_settings, outcome, records
 
 POSITION = {"latitude": 37.75, "longitude": -122.5}

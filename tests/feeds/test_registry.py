@@ -8,8 +8,8 @@ from uuid import UUID
 import fastavro
 import pytest
 
+from stream_engine.feeds.formats.registry import RegistryUnavailableError
 from stream_engine.feeds.messages import MessageDecoder
-from stream_engine.feeds.registry import RegistryUnavailableError
 from tests.support.feeds import (
     EPOCH_S,
     PING,

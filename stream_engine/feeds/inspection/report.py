@@ -9,9 +9,9 @@ import numpy as np
 import orjson
 
 from stream_engine.engine.pipeline import Engine
+from stream_engine.feeds.fields.mapping import quoted
 from stream_engine.feeds.inspection.sample import Sample
 from stream_engine.feeds.inspection.suggestions import is_in_arrival_order, motion_of, suggest
-from stream_engine.feeds.mapping import quoted
 from stream_engine.model.arrays import Floats
 from stream_engine.model.events import Event, Selection
 from stream_engine.model.pings import Pings

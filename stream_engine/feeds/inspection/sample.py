@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_engine.feeds.fields.mapping import quoted
 from stream_engine.feeds.files import FileFeed
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.mapping import quoted
 from stream_engine.feeds.messages import MessageDecoder, Record
 from stream_engine.model.arrays import Floats, Ints
 from stream_engine.model.pings import Pings

@@ -13,8 +13,8 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from stream_engine.broker.reader import Reader, open_reader
+from stream_engine.feeds.formats.registry import RegistryUnavailableError
 from stream_engine.feeds.messages import MessageDecoder
-from stream_engine.feeds.registry import RegistryUnavailableError
 from stream_engine.model.events import Event
 from stream_engine.model.pings import Pings
 from stream_engine.model.rejects import Rejects

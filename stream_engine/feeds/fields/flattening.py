@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from stream_engine.feeds.fields.names import LIST_MARK
 from stream_engine.feeds.limits import MAX_FIELDS, MAX_NESTING, MAX_PATH_CHARS, RecordError
-from stream_engine.feeds.names import LIST_MARK
 from stream_engine.model.rejects import Reason
 
 Flat = dict[str, Any]

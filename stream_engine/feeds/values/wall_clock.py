@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from stream_engine.feeds.times import NO_TIME
+from stream_engine.feeds.values.times import NO_TIME
 from stream_engine.model.arrays import Ints, Texts
 from stream_engine.model.times import US_PER_S
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from stream_engine.feeds.values import to_numbers, to_text
+from stream_engine.feeds.values.conversion import to_numbers, to_text
 from stream_engine.model.arrays import Bools, Floats, Ints
 from stream_engine.model.errors import InputError
 from stream_engine.model.times import US_PER_S

@@ -8,7 +8,7 @@ that has a value, `a+b` joins two, `*` is any one key, and `?` is whichever fiel
 from collections import defaultdict
 from collections.abc import Sequence
 
-from stream_engine.feeds.names import LIST_MARK, candidates, is_usual, segments
+from stream_engine.feeds.fields.names import LIST_MARK, candidates, is_usual, segments
 
 PARENT = "../"
 ROLES = ("id", "time", "lon", "lat")

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from stream_engine.feeds.columns import RawPings
-from stream_engine.feeds.documents import RowCollector
+from stream_engine.feeds.fields.mapping import Mapper
+from stream_engine.feeds.fields.presets import PRESETS
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.frames import NoPositionsError, read_table
-from stream_engine.feeds.gpx import read_gpx
-from stream_engine.feeds.gtfs import looks_like_gtfs, parse_gtfs
-from stream_engine.feeds.json_files import RECORDER_PREFIX, read_json
+from stream_engine.feeds.formats.documents import RowCollector
+from stream_engine.feeds.formats.frames import NoPositionsError, read_table
+from stream_engine.feeds.formats.gpx import read_gpx
+from stream_engine.feeds.formats.gtfs import looks_like_gtfs, parse_gtfs
+from stream_engine.feeds.formats.json_files import RECORDER_PREFIX, read_json
+from stream_engine.feeds.formats.sources import Source, ZstdError
+from stream_engine.feeds.formats.tables import read_csv
 from stream_engine.feeds.limits import MAX_DOCUMENT_BYTES, RecordError
-from stream_engine.feeds.mapping import Mapper
-from stream_engine.feeds.presets import PRESETS
-from stream_engine.feeds.sources import Source, ZstdError
-from stream_engine.feeds.tables import read_csv
+from stream_engine.feeds.values.validation import RawPings
 from stream_engine.model.errors import InputError
 
 _UNSUPPORTED = {

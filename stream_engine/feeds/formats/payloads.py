@@ -13,10 +13,10 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from stream_engine.feeds.documents import RowCollector
+from stream_engine.feeds.fields.mapping import FieldMapping, Mapper
+from stream_engine.feeds.fields.paths import ROLES
+from stream_engine.feeds.formats.documents import RowCollector
 from stream_engine.feeds.limits import MAX_FIELDS, MAX_MESSAGE_BYTES, MAX_PATH_CHARS
-from stream_engine.feeds.mapping import FieldMapping, Mapper
-from stream_engine.feeds.paths import ROLES
 
 _SCALAR = str | int | float | bool | None
 _TYPES = {"id": str | int} | dict.fromkeys(("time", "lon", "lat"), str | int | float | None)

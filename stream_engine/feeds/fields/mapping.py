@@ -8,10 +8,17 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from stream_engine.feeds.fields.names import ATTRIBUTES, attribute_of
+from stream_engine.feeds.fields.paths import (
+    PARENT,
+    ROLES,
+    AmbiguousFieldError,
+    Field,
+    Shape,
+    path_of,
+)
+from stream_engine.feeds.fields.presets import NO_PRESET, PRESETS, Preset, named_preset
 from stream_engine.feeds.limits import RecordError
-from stream_engine.feeds.names import ATTRIBUTES, attribute_of
-from stream_engine.feeds.paths import PARENT, ROLES, AmbiguousFieldError, Field, Shape, path_of
-from stream_engine.feeds.presets import NO_PRESET, PRESETS, Preset, named_preset
 from stream_engine.model.rejects import Reason
 from stream_engine.model.settings.input import InputSettings
 

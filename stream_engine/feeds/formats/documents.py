@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_engine.feeds.columns import RawPings
+from stream_engine.feeds.fields.flattening import Flat, flatten, parse_json
+from stream_engine.feeds.fields.mapping import FieldMapping, Mapper, quoted
+from stream_engine.feeds.fields.names import LIST_MARK
+from stream_engine.feeds.fields.paths import PARENT, ROLES, Field
+from stream_engine.feeds.fields.presets import NO_PRESET, Preset
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.flattening import Flat, flatten, parse_json
 from stream_engine.feeds.limits import MAX_VALUE_CHARS, RecordError
-from stream_engine.feeds.mapping import FieldMapping, Mapper, quoted
-from stream_engine.feeds.names import LIST_MARK
-from stream_engine.feeds.paths import PARENT, ROLES, Field
-from stream_engine.feeds.presets import NO_PRESET, Preset
-from stream_engine.feeds.times import TIME_OF_DAY
-from stream_engine.feeds.values import as_text, number_or_text_column, text_column
+from stream_engine.feeds.values.conversion import as_text, number_or_text_column, text_column
+from stream_engine.feeds.values.times import TIME_OF_DAY
+from stream_engine.feeds.values.validation import RawPings
 from stream_engine.model.rejects import Reason
 from stream_engine.model.times import US_PER_S
 

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from stream_engine.feeds.decoded import Decoded
+from stream_engine.feeds.fields.mapping import quoted
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.limits import MAX_ATTRIBUTE_BYTES, MAX_ID_BYTES, MAX_VALUE_CHARS
-from stream_engine.feeds.mapping import quoted
-from stream_engine.feeds.times import DATE_ALONE, NO_TIME, day_month_votes, read_times
-from stream_engine.feeds.values import NOT_TEXT, to_numbers, to_text, to_utf8
-from stream_engine.feeds.zones import Arrivals, WallClock
+from stream_engine.feeds.values.conversion import NOT_TEXT, to_numbers, to_text, to_utf8
+from stream_engine.feeds.values.times import DATE_ALONE, NO_TIME, day_month_votes, read_times
+from stream_engine.feeds.values.wall_clock import Arrivals, WallClock
 from stream_engine.model.arrays import Bools, Bytes, Floats, Ints, Texts
 from stream_engine.model.errors import InputError
 from stream_engine.model.pings import Pings

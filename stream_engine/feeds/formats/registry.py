@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
-from stream_engine.feeds.flattening import parse_json
+from stream_engine.feeds.fields.flattening import parse_json
 from stream_engine.feeds.limits import MAX_MESSAGE_BYTES, MAX_NESTING, RecordError
 from stream_engine.model.errors import EngineError, InputError
 from stream_engine.model.extras import require_extra

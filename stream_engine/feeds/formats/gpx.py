@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 from xml.parsers import expat
 
-from stream_engine.feeds.columns import RawPings
-from stream_engine.feeds.documents import RowCollector
+from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.frames import BATCH_ROWS, NoPositionsError
+from stream_engine.feeds.formats.documents import RowCollector
+from stream_engine.feeds.formats.frames import BATCH_ROWS, NoPositionsError
+from stream_engine.feeds.formats.sources import Source
 from stream_engine.feeds.limits import MAX_NESTING, MAX_VALUE_CHARS
-from stream_engine.feeds.mapping import Mapper
-from stream_engine.feeds.sources import Source
+from stream_engine.feeds.values.validation import RawPings
 from stream_engine.model.errors import InputError
 
 _POINTS = ("trkpt", "rtept", "wpt")

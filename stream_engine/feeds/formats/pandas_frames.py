@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from stream_engine.feeds.mapping import Mapper
-from stream_engine.feeds.tables import distinct_names
-from stream_engine.feeds.values import text_column
+from stream_engine.feeds.fields.mapping import Mapper
+from stream_engine.feeds.formats.tables import distinct_names
+from stream_engine.feeds.values.conversion import text_column
 from stream_engine.model.settings.input import InputSettings
 
 

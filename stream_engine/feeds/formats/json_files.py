@@ -5,21 +5,21 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from stream_engine.feeds.columns import RawPings
-from stream_engine.feeds.documents import RowCollector
+from stream_engine.feeds.fields.flattening import parse_json
+from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.flattening import parse_json
-from stream_engine.feeds.frames import BATCH_ROWS
+from stream_engine.feeds.formats.documents import RowCollector
+from stream_engine.feeds.formats.frames import BATCH_ROWS
+from stream_engine.feeds.formats.payloads import PayloadReader
+from stream_engine.feeds.formats.sources import Source
+from stream_engine.feeds.formats.table_text import read_line
 from stream_engine.feeds.limits import (
     MAX_DOCUMENT_BYTES,
     MAX_MESSAGE_BYTES,
     MAX_NESTING,
     RecordError,
 )
-from stream_engine.feeds.mapping import Mapper
-from stream_engine.feeds.payloads import PayloadReader
-from stream_engine.feeds.sources import Source
-from stream_engine.feeds.table_text import read_line
+from stream_engine.feeds.values.validation import RawPings
 from stream_engine.model.errors import InputError
 
 RECORDER_PREFIX = re.compile(r"(?m)^\d{4}-\d\d-\d\dT[\d:]{8}Z\t[^\t\n]*\t(?=\{)")

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from stream_engine.feeds.columns import RawPings
-from stream_engine.feeds.documents import Outside, RowCollector, listing
+from stream_engine.feeds.fields.mapping import FieldMapping, Mapper
+from stream_engine.feeds.fields.paths import ROLES, Field
 from stream_engine.feeds.findings import Findings
+from stream_engine.feeds.formats.documents import Outside, RowCollector, listing
 from stream_engine.feeds.limits import RecordError
-from stream_engine.feeds.mapping import FieldMapping, Mapper
-from stream_engine.feeds.paths import ROLES, Field
-from stream_engine.feeds.times import TIME_OF_DAY
-from stream_engine.feeds.values import as_text, to_text
+from stream_engine.feeds.values.conversion import as_text, to_text
+from stream_engine.feeds.values.times import TIME_OF_DAY
+from stream_engine.feeds.values.validation import RawPings
 from stream_engine.model.arrays import Ints
 from stream_engine.model.errors import InputError
 from stream_engine.model.rejects import Reason

@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import polars as pl
 
-from stream_engine.feeds.columns import RawPings
+from stream_engine.feeds.fields.mapping import FieldMapping, Mapper, quoted
+from stream_engine.feeds.fields.presets import Preset
 from stream_engine.feeds.findings import Findings
-from stream_engine.feeds.frames import NoPositionsError, map_frame, require_mapping
-from stream_engine.feeds.limits import MAX_FIELDS, MAX_PATH_CHARS
-from stream_engine.feeds.mapping import FieldMapping, Mapper, quoted
-from stream_engine.feeds.presets import Preset
-from stream_engine.feeds.sources import Source
-from stream_engine.feeds.table_text import (
+from stream_engine.feeds.formats.frames import NoPositionsError, map_frame, require_mapping
+from stream_engine.feeds.formats.sources import Source
+from stream_engine.feeds.formats.table_text import (
     SEPARATORS,
     read_blocks,
     read_line,
     separator_for,
     split_line,
 )
+from stream_engine.feeds.limits import MAX_FIELDS, MAX_PATH_CHARS
+from stream_engine.feeds.values.validation import RawPings
 from stream_engine.model.errors import InputError
 from stream_engine.model.rejects import Reason
 

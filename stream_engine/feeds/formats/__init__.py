@@ -1,0 +1,1 @@
+"""Bytes to raw columns: one reader for each format."""

@@ -1,0 +1,1 @@
+"""Raw columns, of whatever type the source had, to valid pings and rejects."""
