@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+QUIX := $(VENV)/quix
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
 .PHONY: install demo test lint kafka bench lock
@@ -22,8 +23,8 @@ lint: $(VENV)/installed-dev
 kafka:
 	$(PYTHON) scripts/kafka_broker.py
 
-bench: $(VENV)/installed-dev
-	$(BIN)/python -m benchmarks
+bench: $(VENV)/installed-dev $(QUIX)/installed
+	QUIX_PYTHON=$(abspath $(QUIX))/bin/python $(BIN)/python -m benchmarks $(ONLY)
 
 lock:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
@@ -40,3 +41,9 @@ $(VENV)/installed: pyproject.toml requirements.lock | $(BIN)/python
 $(VENV)/installed-dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	touch $@ $(VENV)/installed
+
+# A peer of the benchmarks, whose pins conflict with ours.
+$(QUIX)/installed: | $(BIN)/python
+	$(PYTHON) -m venv $(QUIX)
+	$(QUIX)/bin/python -m pip install --quiet quixstreams==3.28.1
+	touch $@

@@ -6,23 +6,24 @@ import sys
 BENCHMARKS = (
     "clustering",
     "replay",
+    "study",
     "paper",
     "growth",
-    "scale study",
-    "scale latency",
-    "scale million",
     "decoding",
     "kafka_ingest",
-    "failover",
+    "latency",
+    "million",
     "prediction",
     "search",
     "start",
 )
 
-print("| Work | Ours | Beside | Result |\n|---|---|---|---|", flush=True)
-failed = [
-    name
-    for name in BENCHMARKS
-    if subprocess.call([sys.executable, "-m", *f"benchmarks.{name}".split()])
-]
+print("| Name | Work | Ours | Beside | Result |\n|---|---|---|---|---|", flush=True)
+failed = []
+for name in sys.argv[1:] or BENCHMARKS:
+    command = [sys.executable, "-m", f"benchmarks.{name}"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    for number, row in enumerate(done.stdout.splitlines()):
+        print("|" if number else f"| `{name}`", row, flush=True)
+    failed += [name] * bool(done.returncode)
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -1,5 +1,6 @@
 """The worker's CPU per ping, from Kafka through to gatherings on Kafka, beside Faust and Quix
-Streams merely decoding the same topic. QUIX_PYTHON names a Python that has `quixstreams`."""
+Streams merely decoding the same topic, each on one core. QUIX_PYTHON names a Python that has
+`quixstreams`."""
 
 import os
 import subprocess
@@ -7,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import report
+from benchmarks.measure import report, use_one_core
 from scripts.kafka_broker import Broker
 from stream_engine.model.pings import Pings
 from stream_engine.service.publisher import ping_messages
@@ -17,7 +18,7 @@ from tests.support.kafka import create_topic, produce
 from tests.support.pipeline import Pipeline
 
 OBJECTS = 33_000
-MINUTES = 20
+MINUTES = 60
 ONLY_GATHERINGS = {"prediction.enabled": False, "incidents.enabled": False}
 FAUST_PINGS = 100_000
 """Faust reads only so many, to save time."""
@@ -58,6 +59,7 @@ def main() -> None:
         create_topic(broker.bootstrap, pipeline.input_topic, 4)
         messages = ({"key": key, "value": value} for key, value in ping_messages(pings))
         produce(broker.bootstrap, pipeline.input_topic, messages)
+        use_one_core()
         ours_us = 1e6 * worker_seconds(pipeline, len(pings)) / len(pings)
         for name, python, peer, count in (
             ("Faust", sys.executable, "faust", FAUST_PINGS),
@@ -66,9 +68,9 @@ def main() -> None:
             peer_us = 1e6 * peer_seconds(python, peer, pipeline, count) / count
             report(
                 f"Worker CPU per ping, Kafka to gatherings, {len(pings):,} pings",
-                f"{ours_us:.1f} µs",
+                f"{ours_us:.2f} µs",
                 f"{name}, decoding only: {peer_us:.1f} µs",
-                f"{ours_us / peer_us:.2f} of its CPU",
+                f"{peer_us / ours_us:.1f} times less",
             )
 
 

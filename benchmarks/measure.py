@@ -18,6 +18,11 @@ def data_file(relative: str) -> Path:
     return DATA / relative
 
 
+def use_one_core() -> None:
+    """From here on, for this thread and for all that it starts, ours and peers alike."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
 def median_seconds(*rivals: Callable[[], object], repeats: int = 5) -> list[float]:
     """Each rival's median wall time. They take turns, after one run to warm up."""
     times: list[list[float]] = [[] for _ in rivals]
@@ -39,13 +44,16 @@ def run_engine(*arguments: object) -> ProcessCost:
     """Run the command from process start. The peak counts this process's size at the fork."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "stream_engine", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed wheel has bytecode.
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment
+    ) as child:
         assert child.stderr is not None
         messages = child.stderr.read().decode()
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(messages)
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak_bytes = usage.ru_maxrss * 1024
     return ProcessCost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes)
 
 

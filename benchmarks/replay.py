@@ -1,9 +1,9 @@
-"""A Beijing day, from process start: gatherings beside scikit-learn, and each other pattern."""
+"""A Beijing day on one core: gatherings beside scikit-learn, and each other pattern."""
 
 import time
 
 from benchmarks.beijing import DAY, beijing_ticks, flat_m
-from benchmarks.measure import ProcessCost, data_file, report, run_engine
+from benchmarks.measure import ProcessCost, data_file, report, run_engine, use_one_core
 
 
 def replay(kind: str, repeats: int) -> ProcessCost:
@@ -27,13 +27,14 @@ def scikit_learn_s() -> float:
 
 
 def main() -> None:
-    ours = replay("gathering", 3)
+    use_one_core()
+    ours = replay("gathering", 5)
     others = {
         kind: replay(kind, 3 if kind == "convoy" else 1) for kind in ("convoy", "flock", "swarm")
     }
     peer_s = scikit_learn_s()
     report(
-        "`replay --only gathering` of a Beijing day",
+        "`replay --only gathering` of a Beijing day, from process start",
         f"{ours.wall_s:.1f} s, {ours.peak_bytes / 1e9:.2f} GB",
         f"scikit-learn clustering its snapshots, {peer_s:.1f} s",
         f"{peer_s / ours.wall_s:.1f} times as fast",

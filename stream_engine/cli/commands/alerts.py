@@ -1,14 +1,15 @@
 """`alerts`: delivers incidents to hooks."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stream_engine.cli.options import Config, Overrides
-from stream_engine.configuration import load_settings
 from stream_engine.model.errors import EngineError, InputError
 from stream_engine.model.extras import require_extra
-from stream_engine.model.settings import Settings
+
+if TYPE_CHECKING:
+    from stream_engine.model.settings import Settings
 
 
 def command(
@@ -19,6 +20,8 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Deliver incidents to webhooks, Alertmanager, Slack and PagerDuty."""
+    from stream_engine.configuration import load_settings
+
     settings = load_settings(config, overrides)
     if not settings.alerts.hooks:
         raise InputError(
@@ -29,7 +32,7 @@ def command(
     (_send_test if test else _deliver)(settings)
 
 
-def _send_test(settings: Settings) -> None:
+def _send_test(settings: "Settings") -> None:
     import asyncio
 
     from stream_engine.alerting.trial import send_test_alert
@@ -41,7 +44,7 @@ def _send_test(settings: Settings) -> None:
         raise EngineError(f"The test alert did not reach {', '.join(failed)}.")
 
 
-def _deliver(settings: Settings) -> None:
+def _deliver(settings: "Settings") -> None:
     require_extra("alerts", "This command", "faust")
     from stream_engine.alerting.worker import AlertWorker
     from stream_engine.cli.serving import serve

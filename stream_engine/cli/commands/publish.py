@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from stream_engine.cli.options import Config, Overrides
-from stream_engine.configuration import load_settings
 from stream_engine.model.errors import EngineError, InputError
 
 
@@ -24,6 +23,7 @@ def command(
 
     from stream_engine.broker.connection import BrokerTroubleError, check_connection
     from stream_engine.cli.terminal import console, progress_bars
+    from stream_engine.configuration import load_settings
     from stream_engine.feeds.files import open_files
     from stream_engine.service.publisher import publish
 

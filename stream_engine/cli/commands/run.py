@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from stream_engine.cli.options import Config, Overrides
-from stream_engine.configuration import load_settings
 
 
 def command(
@@ -28,6 +27,7 @@ def command(
     from contextlib import nullcontext
 
     from stream_engine.cli.serving import serve
+    from stream_engine.configuration import load_settings
     from stream_engine.feeds.files import open_files
     from stream_engine.service.worker import Worker
 

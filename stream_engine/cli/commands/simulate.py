@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from stream_engine.cli.options import Config, Overrides
-from stream_engine.configuration import load_settings
 from stream_engine.model.errors import InputError
 
 _MAX_SPAN_S = 60
@@ -37,6 +36,7 @@ def command(
     import asyncio
 
     from stream_engine.cli.terminal import console
+    from stream_engine.configuration import load_settings
     from stream_engine.model.times import iso_time
     from stream_engine.service.publisher import publish
     from stream_engine.simulation.city import City

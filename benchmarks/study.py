@@ -1,0 +1,58 @@
+"""Detection at the size of the study of Zheng et al. 2013: one simulated day, measured and scaled.
+
+It covers cleaning, snapshots, clusters, crowds and gatherings, with the events as JSON.
+"""
+
+import gc
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+
+from benchmarks.measure import report
+from stream_engine.cli.main import GC_THRESHOLD
+from stream_engine.engine.pipeline import Engine
+from stream_engine.model.events import Selection, json_of
+from stream_engine.model.pings import Pings
+from stream_engine.model.settings import Settings
+from stream_engine.simulation.city import City
+
+OBJECTS, TICKS = 33_000, 132_480
+
+
+def seconds_per_tick(objects: int, minutes: int) -> float:
+    batches = City(objects, duration_s=minutes * 60, ping_interval_s=60).batches()
+    simulating_s = 0.0
+
+    def by_the_hour() -> Iterator[Pings]:
+        """So that the engine's second thread cannot work in the simulator's time."""
+        nonlocal simulating_s
+        while True:
+            began_s = time.perf_counter()
+            hour = list(islice(batches, 60))
+            simulating_s += time.perf_counter() - began_s
+            if not hour:
+                return
+            yield from hour
+
+    started_s = time.perf_counter()
+    for step in Engine(Settings(), Selection(("gathering.closed", "crowd"))).run(by_the_hour()):
+        deque(json_of(step.events, "benchmark"), maxlen=0)
+    return (time.perf_counter() - started_s - simulating_s) / minutes
+
+
+def main(minutes: int = 1440) -> None:
+    gc.set_threshold(GC_THRESHOLD)  # As the command does.
+    seconds_per_tick(600, 40)  # Compiles.
+    tick_s = seconds_per_tick(OBJECTS, minutes)
+    report(
+        f"Closed crowds and gatherings of {OBJECTS:,} simulated objects, for {minutes:,} ticks",
+        f"{tick_s * 1e3:.1f} ms a tick",
+        f"Scaled to {TICKS:,} ticks",
+        f"{tick_s * TICKS / 60:.0f} minutes",
+    )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
