@@ -104,7 +104,7 @@ def recomputing(crowd: Chain) -> list[tuple[int, int]]:
 
 
 def incremental(crowd: Chain) -> list[tuple[int, int]]:
-    chain = Chain(crowd.start, (), crowd.start)
+    chain = Chain.before(crowd.start, crowd.start, crowd.start)
     for node in crowd.nodes:
         chain = chain.extended(node, LIMITS)
     return [(span.start - crowd.start, span.end - crowd.start) for span in chain.spans]

@@ -5,47 +5,46 @@ import time
 from benchmarks.beijing import DAY, beijing_ticks, flat_m
 from benchmarks.measure import ProcessCost, data_file, report, run_engine, use_one_core
 
+ROUNDS = 5
+OTHER_KINDS = ("convoy", "flock", "swarm")
 
-def replay(kind: str, repeats: int) -> ProcessCost:
+
+def replay(kind: str) -> ProcessCost:
     enable = () if kind == "gathering" else ("--set", f"{kind}.enabled=true")
-    arguments = ("--only", kind, "--out", "-", *enable)
-    run_engine("demo", "--minutes", 40, "--report", "/dev/null", *arguments)  # Compiles.
-    runs = sorted(run_engine("replay", data_file(DAY), *arguments) for _ in range(repeats))
-    return runs[repeats // 2]
+    return run_engine("replay", data_file(DAY), "--only", kind, "--out", "-", *enable)
 
 
-def scikit_learn_s() -> float:
+def in_turns() -> tuple[float, float]:
+    """Our mean time, and scikit-learn's. They take turns, as the machine's speed drifts."""
     from sklearn.cluster import DBSCAN  # Only now, as a child's peak memory starts from ours.
 
-    total_s = 0.0
-    for tick in beijing_ticks():
-        points_m = flat_m(tick.snapshot.xyz)
-        started = time.perf_counter()
-        DBSCAN(200, min_samples=5, algorithm="kd_tree").fit(points_m)
-        total_s += time.perf_counter() - started
-    return total_s
+    snapshots_m = [flat_m(tick.snapshot.xyz) for tick in beijing_ticks()]
+    ours_s = peer_s = 0.0
+    for turn in range(ROUNDS):
+        ours_s += replay("gathering").wall_s / ROUNDS
+        started_s = time.perf_counter()
+        for points_m in snapshots_m[turn::ROUNDS]:
+            DBSCAN(200, min_samples=5, algorithm="kd_tree").fit(points_m)
+        peer_s += time.perf_counter() - started_s
+    return ours_s, peer_s
 
 
 def main() -> None:
     use_one_core()
-    ours = replay("gathering", 5)
-    others = {
-        kind: replay(kind, 3 if kind == "convoy" else 1) for kind in ("convoy", "flock", "swarm")
-    }
-    peer_s = scikit_learn_s()
+    every_pattern = [f"--set={kind}.enabled=true" for kind in OTHER_KINDS]
+    run_engine("demo", "--minutes", 40, "--report", "/dev/null", *every_pattern)  # Compiles.
+    peak_gb = min(replay("gathering").peak_bytes for _ in range(2)) / 1e9
+    ours_s, peer_s = in_turns()
     report(
         "`replay --only gathering` of a Beijing day, from process start",
-        f"{ours.wall_s:.1f} s, {ours.peak_bytes / 1e9:.2f} GB",
-        f"scikit-learn clustering its snapshots, {peer_s:.1f} s",
-        f"{peer_s / ours.wall_s:.1f} times as fast",
+        f"{ours_s:.1f} s, {peak_gb:.2f} GB",
+        f"scikit-learn only clustering its snapshots, {peer_s:.1f} s",
+        f"{peer_s / ours_s:.1f} times as fast",
     )
-    for kind, cost in others.items():
-        report(
-            f"`replay --only {kind}` of that day",
-            f"{cost.wall_s:.1f} s",
-            "the gathering replay",
-            f"{cost.wall_s / ours.wall_s:.1f} times the time",
-        )
+    for kind in OTHER_KINDS:
+        wall_s = replay(kind).wall_s
+        result = f"{wall_s / ours_s:.1f} times the time"
+        report(f"`replay --only {kind}`", f"{wall_s:.1f} s", "The gathering replay", result)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ class Outline(TypedDict):
 def center(xyz: Floats) -> list[float]:
     x, y, z = mean_direction(xyz)
     angles = math.atan2(y, x), math.atan2(z, math.hypot(x, y))
-    return [round(math.degrees(angle), DECIMALS) for angle in angles]
+    return [round(math.degrees(angle) * 10**DECIMALS) / 10**DECIMALS for angle in angles]
 
 
 def outline(xyz: Floats) -> Outline:

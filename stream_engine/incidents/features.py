@@ -89,7 +89,8 @@ class FeatureMaker:
         here, streak = presence.ticks_here[crowds.rows], presence.streak_ticks[crowds.rows]
         age = np.array([tip.chains[0].length for tip in crowds.tips])
         recent, to_go = np.minimum(age, min_ticks), np.maximum(min_ticks - age, 1)
-        earlier = [node.members for t in crowds.tips for node in t.chains[0].nodes[-min_ticks:]]
+        oldest = [tip.chains[0] for tip in crowds.tips]
+        earlier = [n.members for c in oldest for n in c.nodes_between(c.end - min_ticks + 1, c.end)]
         attended, weakest = _attendance(
             presence.key[crowds.rows],
             crowds.start,

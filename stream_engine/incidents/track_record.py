@@ -31,7 +31,8 @@ class TrackRecord:
         places.keep(places["ticks"][:, 0, -1] >= _FORGET_BELOW)
         rows = places.admit(self._cells(tips))
         seen = [
-            (1, len(tip.chains[0].nodes) == 1, tip.chains[0].active is not None) for tip in tips
+            (1, tip.chains[0].first == tip.chains[0].end, tip.chains[0].active is not None)
+            for tip in tips
         ]
         np.add.at(places["ticks"], rows, np.array(seen, np.float32).reshape(-1, 3, 1))
         record = places["ticks"][rows].astype(np.float64)

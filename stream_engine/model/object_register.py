@@ -72,11 +72,11 @@ class ObjectRegister:
         self._rebuild(state, room=0)
 
     def _rebuild(self, state: State, room: int) -> None:
-        """The room is left unwritten, and so takes no memory until it is used."""
+        """The room takes no memory until it is used. There is always a row 0 for look-ups to read."""
         self._count = count = len(state["key"])
         self._columns = {}
         for name, blank in self._blank_row.items():
-            self._columns[name] = np.zeros((count + room, *blank.shape), state[name].dtype)
+            self._columns[name] = np.zeros((count + room + 1, *blank.shape), state[name].dtype)
             self._columns[name][:count] = state[name]
         self._index = np.full(2 << (count + room).bit_length(), ABSENT, np.int32)
         _look_up(self._index, _SALT, self._columns["key"], 0, self["key"], True)
@@ -88,8 +88,14 @@ def _look_up(
 ) -> tuple[Ints, int]:
     """Linear probing in an index that is at most half full. Gives the rows, and the new count."""
     rows, last_place = np.empty(len(keys), np.int64), np.uint64(len(index) - 1)
-    for number, key in enumerate(keys):
-        place = (key * np.uint64(salt) >> np.uint64(32)) * np.uint64(len(index)) >> np.uint64(32)
+    places = (keys * np.uint64(salt) >> np.uint64(32)) * np.uint64(len(index)) >> np.uint64(32)
+    for number, place in enumerate(places):  # Without a branch, many reads are under way at once.
+        row = signed(index[place])
+        rows[number] = row if stored[max(row, 0)] == keys[number] else ABSENT
+    for number, place in enumerate(places):
+        key = keys[number]
+        if rows[number] != ABSENT:
+            continue
         while index[place] != ABSENT and stored[np.uint64(index[place])] != key:
             place = (place + np.uint64(1)) & last_place
         if adds and index[place] == ABSENT:

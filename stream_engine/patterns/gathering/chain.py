@@ -13,6 +13,7 @@ So a new cluster can only make one new gathering, which ends in it. Test the oth
 the last that fails, and repeat on the part to its right.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ import numpy as np
 from stream_engine.model.arrays import Keys
 from stream_engine.patterns.gathering.attendance import Attendance, Thresholds
 from stream_engine.patterns.gathering.graph import Node
+
+_MAX_FORGOTTEN = 64
+"""Nodes from before the horizon that a trail may still hold."""
 
 
 class Span(NamedTuple):
@@ -35,17 +39,27 @@ class Chain(NamedTuple):
     """Immutable, so that branches share their past."""
 
     start: int
-    nodes: tuple[Node, ...]
-    """Those within the horizon."""
+    first: int
+    """The first tick within the horizon."""
+    end: int
+    trail: list[Node]
+    """Holds the nodes from `first` to `end`. It is only appended to, by the first chain to grow
+    from this one, so that a tick costs a long chain no more than a short one."""
     floor: int
-    """No new gathering starts earlier. It is the first node's tick until the horizon is reached."""
+    """No new gathering starts earlier. It is `start` until the horizon is reached."""
     spans: tuple[Span, ...] = ()
     attendance: Attendance | None = None
     """Most chains end young, so it is only made for a crowd."""
 
+    @staticmethod
+    def before(tick: int, start: int, floor: int) -> "Chain":
+        """With no node as yet. The first is to be at `tick`."""
+        return Chain(start, tick, tick - 1, [], floor)
+
     @property
-    def end(self) -> int:
-        return self.nodes[-1].tick
+    def nodes(self) -> tuple[Node, ...]:
+        """Those within the horizon."""
+        return self.nodes_between(self.first, self.end)
 
     @property
     def length(self) -> int:
@@ -55,21 +69,26 @@ class Chain(NamedTuple):
     def active(self) -> Span | None:
         return self.spans[-1] if self.spans and self.spans[-1].end == self.end else None
 
-    def nodes_of(self, span: Span) -> tuple[Node, ...]:
-        first = self.nodes[0].tick
-        return self.nodes[max(span.start - first, 0) : span.end - first + 1]
+    def node_at(self, tick: int) -> Node:
+        return self.trail[tick - self.trail[0].tick]
+
+    def nodes_between(self, start: int, end: int) -> tuple[Node, ...]:
+        origin = self.trail[0].tick
+        return tuple(self.trail[max(start, self.first) - origin : end - origin + 1])
 
     def participators(self, start: int, end: int, thresholds: Thresholds) -> Keys:
         assert self.attendance is not None
-        first = max(start, self.nodes[0].tick)
-        return self.attendance.participators(first, end, thresholds.min_presence)
+        return self.attendance.participators(max(start, self.first), end, thresholds.min_presence)
 
     def extended(self, node: Node, thresholds: Thresholds) -> "Chain":
-        nodes = (*self.nodes, node)
+        first, trail = self.first, self.trail
+        if trail and (trail[-1].tick > self.end or first - trail[0].tick > _MAX_FORGOTTEN):
+            trail = list(self.nodes)
+        trail.append(node)
         if node.tick - self.start + 1 < thresholds.min_ticks:
-            return Chain(self.start, nodes, self.floor)
-        attendance = self.attendance or attendance_of(self.nodes, node.tick)
-        attendance = attendance.with_cluster(node.tick, node.members, nodes[0].tick)
+            return Chain(self.start, first, node.tick, trail, self.floor)
+        attendance = self.attendance or attendance_of(trail[first - trail[0].tick : -1], node.tick)
+        attendance = attendance.with_cluster(node.tick, node.members, first)
         spans = self.spans
         passed = spans[-1][:2] if spans else (node.tick + 1, node.tick)
         start = attendance.gathering_start(self.floor, node.tick, passed, thresholds)
@@ -80,9 +99,9 @@ class Chain(NamedTuple):
             if standing < len(spans) and spans[standing].start <= start:
                 span = Span(spans[standing].start, node.tick, spans[standing].anchor)
             else:
-                span = Span(start, node.tick, nodes[start - nodes[0].tick].anchor)
+                span = Span(start, node.tick, trail[start - trail[0].tick].anchor)
             spans = (*spans[:standing], span)
-        return Chain(self.start, nodes, self.floor, spans, attendance)
+        return Chain(self.start, first, node.tick, trail, self.floor, spans, attendance)
 
     def within_horizon(self, first_tick: int, grace_ticks: int) -> tuple["Chain", list[Span]]:
         """Forget earlier clusters, and give up the gatherings that begin among them.
@@ -95,11 +114,12 @@ class Chain(NamedTuple):
             if span.start < first_tick and span.end < max(self.end - grace_ticks, first_tick)
         ]
         floor = max(self.floor, first_tick, *(span.end + 1 for span in leaving))
-        nodes = self.nodes[first_tick - self.nodes[0].tick :]
-        return Chain(self.start, nodes, floor, self.spans[len(leaving) :], self.attendance), leaving
+        return self._replace(
+            first=first_tick, floor=floor, spans=self.spans[len(leaving) :]
+        ), leaving
 
 
-def attendance_of(nodes: tuple[Node, ...], next_tick: int) -> Attendance:
+def attendance_of(nodes: Sequence[Node], next_tick: int) -> Attendance:
     first = next_tick - len(nodes)
     attendance = Attendance.starting_at(first)
     for node in nodes:

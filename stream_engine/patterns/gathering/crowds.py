@@ -80,7 +80,7 @@ class CrowdTracker:
         followed: set[int] = set()
         for _, node, chains in self.tips:
             if not node.parents:
-                chains.append(Chain(tick, (), tick).extended(node, thresholds))
+                chains.append(Chain.before(tick, tick, tick).extended(node, thresholds))
                 continue
             inherited = by_node[node.parents[0]]
             if len(node.parents) > 1 or len(inherited) > self._crowd.max_chains:
@@ -143,11 +143,11 @@ class CrowdTracker:
         distinct: dict[tuple[Node, ...], Chain] = {}
         for whole in chains:
             chain = whole
-            if whole.nodes[0].tick < first_tick:
+            if whole.first < first_tick:
                 chain, leaving = whole.within_horizon(first_tick, self.thresholds.min_presence)
                 endings.given_up += [(whole, span) for span in leaving]
             # Chains that differed only in what is forgotten are now one.
-            if distinct.setdefault(chain.nodes, chain) is not chain:
+            if distinct.setdefault(chain.nodes if len(chains) > 1 else (), chain) is not chain:
                 _give_up(chain, endings)
         return list(distinct.values())
 
@@ -181,14 +181,14 @@ class CrowdTracker:
             steps = enumerate(path.tolist(), end - len(path) + 1)
             nodes = tuple(self._graph.node(tick, anchor) for tick, anchor in steps)
             spans = tuple(map(Span, ticks[::2].tolist(), ticks[1::2].tolist(), anchors.tolist()))
-            chain = Chain(start, (), floor)
+            chain = Chain.before(nodes[0].tick, start, floor)
             if retest:
                 for node in nodes:
                     chain = chain.extended(node, self.thresholds)
             else:
                 is_crowd = end - start + 1 >= self.thresholds.min_ticks
                 attendance = attendance_of(nodes, end + 1) if is_crowd else None
-                chain = Chain(start, nodes, floor, spans, attendance)
+                chain = Chain(start, nodes[0].tick, end, list(nodes), floor, spans, attendance)
             if tip == len(self.tips):
                 self.tips.append(Tip(int(state["cluster"][tip]), nodes[-1], []))
             self.tips[tip].chains.append(chain)

@@ -94,7 +94,9 @@ class GatheringDetector:
         if not self._selection.keeps("gathering.closed"):
             return events
         # Branches share their past, and so most of their gatherings.
-        for (span, nodes), chain in {(s, c.nodes_of(s)): c for c, s in found}.items():
+        for (span, nodes), chain in {
+            (s, c.nodes_between(s.start, s.end)): c for c, s in found
+        }.items():
             data = self._gathering(chain, span, _largest(nodes))
             self._closing.add(Candidate(span.start, span.end, path_of(nodes), _name(span), data))
         for nodes_gone, pass_back in ((endings.dead, True), (endings.forgotten, False)):
@@ -127,12 +129,12 @@ class GatheringDetector:
             ((self._ids(keys), chain, span) for keys, chain, span in distinct.values()),
             key=lambda rival: rival[0],
         )
-        crowd = self._crowd(chain, span.start, chain.nodes_of(span), tip.node)
+        crowd = self._crowd(chain, span.start, chain.nodes_between(span.start, span.end), tip.node)
         data: GatheringData = {**crowd, "participators": ids}
         return Event("gathering.active", _name(span), self._time_s, data)
 
     def _gathering(self, chain: Chain, span: Span, shown: Node) -> GatheringData:
-        crowd = self._crowd(chain, span.start, chain.nodes_of(span), shown)
+        crowd = self._crowd(chain, span.start, chain.nodes_between(span.start, span.end), shown)
         return {**crowd, "participators": self._ids(self._participators(chain, span))}
 
     def _crowd(self, chain: Chain, start: int, nodes: tuple[Node, ...], shown: Node) -> CrowdData:
@@ -142,7 +144,7 @@ class GatheringDetector:
             "peak_size": _largest(nodes).size,
             "center": shown.center,
             "outline": outline(shown.hull),
-            "exact": chain.nodes[-1].exact,
+            "exact": chain.node_at(chain.end).exact,
         }
 
     def _participators(self, chain: Chain, span: Span) -> Keys:
