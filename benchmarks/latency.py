@@ -1,7 +1,7 @@
 """How long events take on Kafka after their tick can close, and after a worker is killed.
 
-The clock starts when the broker has the pings that close the tick, and stops when a consumer of
-committed records sees the last event. The workers, the broker and this process share the cores.
+A tick has closed when its first record in the tick log is stamped. Its events are out when a
+consumer of committed records sees the last. Two workers and the broker share the cores.
 """
 
 import sys
@@ -11,28 +11,37 @@ import numpy as np
 
 from benchmarks.live_city import live_city
 from benchmarks.measure import report
+from stream_engine.service.frames import read_label
+from stream_engine.service.layout import Layout
+from tests.support.kafka import read_topic
 
 OBJECTS = 33_000
 
 
 def main(ticks: int = 100) -> None:
-    with live_city(OBJECTS) as city:
-        pipeline, delays_s = city.pipeline, []
+    with live_city(OBJECTS, workers=2) as city:
+        pipeline, sent_s, out_s = city.pipeline, [], []
         ticks_to_fill_history = 2 * pipeline.settings.prediction.history_rows // OBJECTS
         for step in (ticks_to_fill_history, *[1] * ticks):
             city.prepare(step)
             city.wait_for_rest()
             city.close()
-            closed_s = time.monotonic()
+            sent_s.append(time.time())
             city.wait_for_events()
-            delays_s.append(time.monotonic() - closed_s)
-        median_s, slow_s = np.percentile(delays_s[1:], (50, 99))
-        report(
-            f"From a tick's last ping to all its events, {OBJECTS:,} objects, {ticks} ticks",
-            f"{slow_s:.2f} s at the 99th percentile, median {median_s:.2f} s",
-            "The tick, 60 s",
-            f"{slow_s / 60:.1%} of it",
-        )
+            out_s.append(time.time())
+        chunks = read_topic(pipeline.bootstrap, Layout(pipeline.settings).ticks)
+        closed_s = [c.timestamp()[1] / 1000 for c in chunks if read_label(c.value()).number == 0]
+        for work, since_s in (
+            (
+                f"Everything on, {OBJECTS:,} objects: from a tick's closing to all its events",
+                closed_s,
+            ),
+            ("The same, from the broker having the pings that close it", sent_s),
+        ):
+            delays_s = np.subtract(out_s[-ticks:], since_s[-ticks:])
+            median_s, slow_s = np.percentile(delays_s, (50, 99))
+            ours = f"{slow_s:.2f} s at the 99th percentile of {ticks}, median {median_s:.2f} s"
+            report(work, ours, "The tick, 60 s", f"{slow_s / 60:.1%} of it")
 
         size_mb = pipeline.metrics()["checkpoint_bytes:shard-0"] / 1e6
         victim = next(worker for worker in pipeline.workers if worker.metrics()["units:shard"])

@@ -72,7 +72,7 @@ class ObjectRegister:
         self._rebuild(state, room=0)
 
     def _rebuild(self, state: State, room: int) -> None:
-        """The room takes no memory until it is used. There is always a row 0 for look-ups to read."""
+        """Room takes no memory until it is used. There is always a row 0 for look-ups to read."""
         self._count = count = len(state["key"])
         self._columns = {}
         for name, blank in self._blank_row.items():
