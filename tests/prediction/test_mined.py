@@ -160,6 +160,20 @@ def test_subsyn_rules_out_the_destination_that_the_cab_has_turned_away_from():
     assert only["probability"] == 1
 
 
+def test_subsyn_does_not_favour_a_rare_far_end_for_a_cab_off_the_usual_way():
+    """Most cabs drive east to one place. One went on far north from beside that road."""
+    usual = [(600 * minute, 0) for minute in range(11)]
+    far = [(3000, 700 * minute) for minute in range(1, 12)]
+    ways = [*[usual] * 6, far, *[usual] * 6, [*usual[:5], (3000, 700)]]
+    rows = [
+        (f"cab-{number}", 1800 * number + 60 * minute, *place, str(number + 1))
+        for number, way in enumerate(ways)
+        for minute, place in enumerate(way)
+    ]
+    first, *_ = last_data(rows, "trip", method="subsyn")["destinations"]
+    np.testing.assert_allclose(metres(first["center"]), [(6000, 0)], atol=5)
+
+
 def finished_trips(rows, **settings):
     trips = Trips(settings_with(**settings))
     ticks = ticks_of([pings_of([*rows, ("other", 3000, 0, 0, "0")], attribute="occupied")])
@@ -220,7 +234,7 @@ def test_a_position_belongs_to_the_nearest_point_of_interest_within_reach():
     ("file", "message"),
     [
         (FileContent("points.json", b"name,lon,lat"), "not JSON"),
-        (FileContent("points.json", b"[]"), "no GeoJSON feature"),
+        (FileContent("points.json", b"[]"), "not a GeoJSON"),
         (geojson({"type": "Point", "coordinates": [691_000, 5_334_000]}), "Feature 1 .* EPSG:4326"),
         (geojson({"type": "Point", "coordinates": []}), "Feature 1"),
     ],

@@ -5,13 +5,19 @@ M. With L the Manhattan distance, and allowing a detour of 20%,
 
     reach(i, j) = sum of (M^r)[i, j] for r from L to L + ceil(L / 5)
 
-and a trip that began in s and is now in c ends in j with a probability in proportion to
+is the chance to get from i to j. A trip from s to j passes c with the chance
 
-    (share of trips that ended in j) * reach(c, j) / reach(s, j) * lengths(L(s, j))
+    passing = reach(s, c) * reach(c, j) / reach(s, j)
 
-So a route that nobody has taken whole still gets an answer. The last factor is not in the paper: it
-is how much commoner trips of that length are than if start and end were independent, divided by the
-length, since a long trip spends a smaller share of its time at any one point.
+so a route that nobody has taken whole still gets an answer. The paper multiplies that by the share
+of trips that ended in j. But where c is more than 20% off the way, the numerator counts routes that
+the denominator leaves out, and far cells get "chances" well above 1. So here a trip that began in s
+and is now in c ends in j with a probability in proportion to
+
+    (share of trips that ended in j) * (min(passing, 1) + 0.03) * exp(-2 detour) / (length + 1)^2
+
+The length is from s to j, and the detour is what going by c adds to it, both in straight lines and
+in cells' widths. The last factor makes long trips rarer, and less likely to be at any one point.
 
 The path leads to the geometric median of the distribution: the guess with the least expected error.
 """
@@ -41,6 +47,8 @@ _NAMED_DESTINATIONS = 3
 _ROWS_PER_TRIP = 10
 _OUTLIERS_PERCENT = 1
 _MEDIAN_ROUNDS = 8
+_UNSEEN_PASSING = 0.03
+_DETOUR_CELLS = 0.5
 
 
 class SubSyn(KnownDestination):
@@ -66,7 +74,7 @@ class SubSyn(KnownDestination):
         xyz = self.samples["xyz"][rows]
         origin = np.median(xyz, axis=0)[None] + 1e-12
         model["grid_origin"] = origin / np.linalg.norm(origin)
-        offset_m = offsets_between(model["grid_origin"], xyz[None])[0]
+        offset_m = _on_grid_m(model, xyz)
         low, high = np.percentile(offset_m, [_OUTLIERS_PERCENT, 100 - _OUTLIERS_PERCENT], axis=0)
         model["grid_corner_m"], model["grid_cell_m"] = low, np.maximum(high - low, 1) / SIDE
         cells, going_on = _cells(model, xyz), trajectory[1:] == trajectory[:-1]
@@ -75,8 +83,7 @@ class SubSyn(KnownDestination):
         trips = self._ends.rows()
         scope, end_xyz = self.scope(self._ends["key"][trips]), self._ends["xyz"][trips, 1]
         end_cell = _cells(model, end_xyz)
-        model["by_length"] = _length_factors(_cells(model, self._ends["xyz"][trips, 0]), end_cell)
-        end_m = offsets_between(model["grid_origin"], end_xyz[None])[0]
+        end_m = _on_grid_m(model, end_xyz)
         sums = np.stack([np.bincount(end_cell, axis, _CELLS) for axis in end_m.T], axis=1)
         model["end_m"] = sums / np.maximum(np.bincount(end_cell, minlength=_CELLS), 1)[:, None]
         pairs = np.stack([scope, end_cell.astype(np.uint64)], axis=1)
@@ -110,12 +117,9 @@ class SubSyn(KnownDestination):
         known, origins = self._trips.origins(motions.key)
         rows, ends = matches(model["end_scope"], self.scope(motions.key[known]))
         cell = model["end_cell"][ends]
-        start = _cells(model, origins)[rows]
-        from_start = model["reach"][start, cell] / model["by_length"][_manhattan(start, cell)]
-        from_here = model["reach"][_cells(model, motions.xyz[known])[rows], cell].astype(np.float64)
         chance = np.zeros((len(origins), _CELLS))
-        ratio = np.divide(from_here, from_start, out=np.zeros(len(rows)), where=from_start > 0)
-        chance[rows, cell] = model["end_count"][ends] * ratio
+        likelihood = _likelihood(model, origins, motions.xyz[known], rows, cell)
+        chance[rows, cell] = model["end_count"][ends] * likelihood
         total = chance.sum(axis=1)
         known[known] = total > 0
         return known, chance[total > 0] / total[total > 0, None]
@@ -139,25 +143,37 @@ class SubSyn(KnownDestination):
         self._ends.restore(section(state, "ends"))
 
 
+def _likelihood(model: State, origins: Floats, presents: Floats, rows: Ints, end: Ints) -> Floats:
+    """That the trips `rows` are where they are, if they are bound for the cells `end`."""
+    start, here, reached = (
+        _cells(model, origins)[rows],
+        _cells(model, presents)[rows],
+        model["reach"],
+    )
+    by_here, by_any_way = reached[start, here] * reached[here, end], reached[start, end]
+    passing = np.divide(by_here, by_any_way, out=np.zeros(len(rows)), where=by_any_way > 0)
+
+    start_m, here_m = _on_grid_m(model, origins)[rows], _on_grid_m(model, presents)[rows]
+    end_m, cell_m = model["end_m"][end], model["grid_cell_m"].mean()
+    length = lengths(end_m - start_m) / cell_m
+    detour = (lengths(here_m - start_m) + lengths(end_m - here_m)) / cell_m - length
+    directness = np.exp(-detour / _DETOUR_CELLS)
+    return np.asarray((np.minimum(passing, 1) + _UNSEEN_PASSING) * directness / (length + 1) ** 2)
+
+
+def _on_grid_m(model: State, xyz: Floats) -> Floats32:
+    return np.asarray(offsets_between(model["grid_origin"], xyz[None])[0])
+
+
 def _cells(model: State, xyz: Floats) -> Ints:
     """Positions off the grid count for its edge."""
-    offset_m = offsets_between(model["grid_origin"], xyz[None])[0] - model["grid_corner_m"]
+    offset_m = _on_grid_m(model, xyz) - model["grid_corner_m"]
     column, row = np.clip(offset_m / model["grid_cell_m"], 0, SIDE - 1).astype(np.int64).T
     return np.asarray(row * SIDE + column)
 
 
 def _manhattan(first: Ints, second: Ints) -> Ints:
     return np.asarray(np.abs(first // SIDE - second // SIDE) + np.abs(first % SIDE - second % SIDE))
-
-
-def _length_factors(starts: Ints, ends: Ints) -> Floats:
-    observed = np.bincount(_manhattan(starts, ends), minlength=2 * SIDE)
-    (starts, leaving), (ends, arriving) = (
-        np.unique(each, return_counts=True) for each in (starts, ends)
-    )
-    pairs = np.outer(leaving, arriving).ravel() / observed.sum()
-    by_chance = np.bincount(_manhattan(starts[:, None], ends).ravel(), pairs, 2 * SIDE)
-    return np.asarray((observed + 1) / (by_chance + 1) / (np.arange(2 * SIDE) + 1))
 
 
 def transitions(sources: Ints, targets: Ints) -> Floats32:
