@@ -19,7 +19,7 @@ from stream_engine.model.settings import Settings
 from stream_engine.prediction.analyzer import PathPrediction
 from stream_engine.prediction.predictor import Predictor
 from stream_engine.prediction.semi_lazy import signals
-from stream_engine.prediction.semi_lazy.parameters import CREDIT, Parameters
+from stream_engine.prediction.semi_lazy.parameters import Parameters
 from stream_engine.prediction.semi_lazy.predictor import SemiLazy
 from stream_engine.simulation.city import City
 from stream_engine.snapshots.builder import TickBuilder
@@ -55,7 +55,6 @@ def ablate(files: list[Path]) -> None:
     predictors: dict[str, Predictor] = {
         "nothing": SemiLazy(settings),
         "all self-correction": SemiLazy(UNCORRECTED),
-        "credits": without(lambda parameters: parameters.log_scalars.put(CREDIT, NOTHING)),
         "moving the futures": without(lambda parameters: parameters.shift.fill(0)),
         "the way before the last tick": without_signals(signals.COURSE - 2, signals.COURSE - 1),
         "course": without_signals(signals.COURSE),
@@ -79,7 +78,11 @@ def ablate(files: list[Path]) -> None:
 
 def closure() -> None:
     ends = range(WINDOW_MINUTES, WINDOW_MINUTES * WINDOWS + 1, WINDOW_MINUTES)
-    print("| Error (and the closure's part), up to minute |", " | ".join(map(str, ends)), "|")
+    print(
+        "| Error (and the closure's part), up to minute |",
+        " | ".join(map(str, ends)),
+        "|",
+    )
     for name, settings in (("With self-correction", Settings()), ("Without", UNCORRECTED)):
         pairs = zip(*errors_after_closure_m(settings), strict=True)
         cells = [f"{closed_m:.0f} m ({closed_m - open_m:+.0f})" for closed_m, open_m in pairs]

@@ -3,17 +3,21 @@ import pytest
 
 from stream_engine.model.identity import Share
 from stream_engine.prediction.analyzer import PathPrediction
+from stream_engine.prediction.semi_lazy import parameters
 from stream_engine.prediction.semi_lazy.index import REFERENCES, Index
 from stream_engine.prediction.semi_lazy.references import MEMBERS
 from stream_engine.prediction.semi_lazy.route import geometric_medians, most_probable_route
 from stream_engine.prediction.semi_lazy.signals import (
+    AGE,
     COLUMNS,
     COURSE,
     LABELS,
     LOG_MINUTES,
     PRIOR_WEIGHTS,
+    SIGNALS,
     differences,
 )
+from stream_engine.simulation.city import City
 from tests.support.prediction import START_S, metres, pings_of, settings_with, ticks_of
 
 WEIGHTS = np.array(PRIOR_WEIGHTS, np.float32)
@@ -164,19 +168,42 @@ def test_the_history_forgets_what_is_older_than_history_s():
     assert last_data(rows, history_s=3600, explain=True)["late"]["references"] == []
 
 
-def test_after_a_road_closure_the_error_recovers_faster_with_self_correction():
-    ticks = ticks_of([pings_of([row[:4] for row in fork(lambda bus: 1 if bus < 80 else -1, 130)])])
+@pytest.mark.parametrize(("has_recency", "fewest", "most"), [(True, 6, 16), (False, 20, 47)])
+def test_recency_lets_a_diversion_outvote_the_many_buses_before_it(
+    monkeypatch, has_recency, fewest, most
+):
+    if not has_recency:
+        monkeypatch.setattr(
+            parameters, "PRIOR_WEIGHTS", np.where(np.arange(SIGNALS) == AGE, 1e-12, WEIGHTS)
+        )
+    rows = [row[:4] for row in fork(lambda bus: 1 if bus < 80 else -1, 130)]
+    analyzer, misled = PathPrediction(settings_with(), Share()), 0
+    for minute, tick in enumerate(ticks_of([pings_of(rows)])):
+        paths = {event.subject: event.data["path"] for event in analyzer.advance(tick)}
+        if minute >= 83:
+            misled += metres(paths[f"bus-{minute - 3}"]["coordinates"])[5, 1] > -1000
+    assert fewest <= misled <= most
 
-    def ticks_to_recover(self_correction):
-        analyzer = PathPrediction(settings_with(self_correction=self_correction), Share())
-        misled = 0
-        for minute, tick in enumerate(ticks):
-            paths = {event.subject: event.data["path"] for event in analyzer.advance(tick)}
-            if minute >= 83:
-                misled += metres(paths[f"bus-{minute - 3}"]["coordinates"])[5, 1] > -1000
-        return misled
 
-    assert ticks_to_recover(True) < ticks_to_recover(False) < 40
+def test_after_a_road_closure_the_error_is_back_down_sooner_with_self_correction():
+    city = City(150, duration_s=100 * 60, events=False, closure_after_s=60 * 60)
+    ticks = ticks_of(city.batches())
+
+    def errors_m(self_correction):
+        """At 5 minutes, in each ten minutes after the closure."""
+        analyzer, totals = (
+            PathPrediction(settings_with(self_correction=self_correction), Share()),
+            [],
+        )
+        for tick in ticks:
+            analyzer.advance(tick)
+            totals.append(analyzer.summary()["totals"][0, 5])
+        counts, sums_m, *_ = np.diff(totals[60::10], axis=0).T
+        return sums_m / counts
+
+    corrected_m, uncorrected_m = errors_m(True), errors_m(False)
+    assert (corrected_m < 0.8 * uncorrected_m).all()
+    assert corrected_m[-1] < corrected_m[0]
 
 
 def test_rows_that_a_smaller_tree_left_out_can_still_be_removed():

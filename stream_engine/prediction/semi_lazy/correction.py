@@ -1,23 +1,20 @@
 """Self-correction: compares past predictions with what then happened.
 
-A lesson is a row of the history with the references that were found for it. When half of the
-horizon has passed, each reference gains credit if it matched the outcome, and loses half if it did
-not. When all of it has passed, the parameters take a step down the gradient of the error, and the
-states grow or shrink so that the route holds the outcome half of the time.
+A lesson is a row of the history with the references that were found for it. When its horizon has
+passed, the parameters take a step down the gradient of the error, and the states grow or shrink so
+that the route holds the outcome half of the time.
 """
 
 import numpy as np
 
-from stream_engine.compiler import kernel
-from stream_engine.model.arrays import Array, Bools, Floats32, Ints, Ints32
+from stream_engine.model.arrays import Bools, Floats32, Ints, Ints32
 from stream_engine.model.settings import Settings
 from stream_engine.model.state import State, nest, section
-from stream_engine.prediction.history import METRES_PER_SQUARE, UNKNOWN, History, unpack
+from stream_engine.prediction.history import UNKNOWN, History, unpack
 from stream_engine.prediction.plane import lengths
 from stream_engine.prediction.ring import Ring
 from stream_engine.prediction.semi_lazy.index import REFERENCES
 from stream_engine.prediction.semi_lazy.parameters import (
-    CREDIT,
     MOTION_MODEL,
     SHARPNESS,
     STATE_SIZE,
@@ -26,7 +23,6 @@ from stream_engine.prediction.semi_lazy.parameters import (
 )
 from stream_engine.prediction.semi_lazy.references import (
     Weighing,
-    credits_of,
     futures_of,
     terms_of,
     weigh,
@@ -34,11 +30,9 @@ from stream_engine.prediction.semi_lazy.references import (
 from stream_engine.prediction.semi_lazy.route import SMOOTHING_M2, most_probable_route
 from stream_engine.prediction.semi_lazy.signals import COURSE, differences, pace_m
 
-LESSONS_PER_TICK = 2048
-_MIN_BATCH, _MAX_BATCH = 48, 192
+_LESSONS_PER_TICK = 192
+_MIN_BATCH = 48
 _ROUTE_HIT_RATE = 0.5
-_GAIN, _LOSS = 0.25, 0.5
-_MIN_CREDIT, _MAX_CREDIT = 1 / 64, 2.0
 
 
 class Correction:
@@ -48,77 +42,55 @@ class Correction:
         self._complete_s = (self._horizon + 2) * settings.snapshot.interval_s
         self.optimiser = Optimiser(history.slots)
         self._lessons = Ring(
-            LESSONS_PER_TICK * (self._horizon + 3),
+            _LESSONS_PER_TICK * (self._horizon + 3),
             {
                 "tick_s": np.array(0, np.int64),
                 "number": np.array(0, np.int64),
                 "references": np.zeros(REFERENCES, np.int32),
-                # As they were. Later they hold this very outcome, and would seem to foretell it.
-                "credits": np.zeros(REFERENCES, np.float16),
             },
         )
-        self._credited = 0
 
-    def expect(self, time_s: int, first_number: int, references: Ints32) -> None:
-        """Note the references of the history's rows from `first_number` on."""
-        count = len(references)
-        self._lessons.append(
-            tick_s=np.full(count, time_s),
-            number=first_number + np.arange(count),
-            references=references,
-            credits=credits_of(self._history, references),
-        )
+    def choose(self, count: int) -> Ints:
+        """Which of the history's newest rows become lessons: an even sample, another each time."""
+        stride = max(1, -(-count // _LESSONS_PER_TICK))
+        return np.arange(self._history.end % stride, count, stride)
+
+    def expect(self, time_s: int, numbers: Ints, references: Ints32) -> None:
+        """Note the references of the history's rows with these numbers."""
+        tick_s = np.full(len(numbers), time_s)
+        self._lessons.append(tick_s=tick_s, number=numbers, references=references)
 
     def correct(self, time_s: int) -> None:
         lessons = self._lessons
-        start, self._credited = (
-            self._credited,
-            lessons.search("tick_s", time_s - self._history.ripe_s + 1),
-        )
-        if self._credited > start:
-            self._credit(*self._still_held(lessons.rows(start, self._credited))[:2])
-        complete = min(self._credited, lessons.search("tick_s", time_s - self._complete_s + 1))
+        complete = lessons.search("tick_s", time_s - self._complete_s + 1)
         if complete - lessons.first >= _MIN_BATCH:
-            due = lessons.rows(0, complete)
+            rows, references = self._still_held(lessons.rows(0, complete))
             lessons.first = complete
-            stride = -(-len(due) // _MAX_BATCH)
-            rows, references, credit = self._still_held(due[complete % stride :: stride])
             if len(rows):
-                self.optimiser.step(self._gradient(rows, references, credit))
+                self.optimiser.step(self._gradient(rows, references))
 
-    def _still_held(self, lessons: Ints) -> tuple[Ints, Ints32, Floats32]:
-        """The lessons' rows, their references but for those since dropped, and the credits."""
+    def _still_held(self, lessons: Ints) -> tuple[Ints, Ints32]:
+        """The lessons' rows, and their references but for those since dropped."""
         history = self._history
         lessons = lessons[self._lessons["number"][lessons] >= history.first]
         numbers, references = self._lessons["number"][lessons], self._lessons["references"][lessons]
-        kept_before = (references - history.first) % history.capacity < (numbers - history.first)[
-            :, None
-        ]
-        credit = self._lessons["credits"][lessons].astype(np.float32)
-        return numbers % history.capacity, np.where(kept_before, references, np.int32(-1)), credit
+        rank = (references - history.first) % history.capacity
+        is_held = rank < (numbers - history.first)[:, None]
+        return numbers % history.capacity, np.where(is_held, references, np.int32(-1))
 
-    def _credit(self, rows: Ints, references: Ints32) -> None:
-        history, slot = self._history, (self._horizon + 1) // 2
-        radius_m = self._state_size() * slot * pace_m(history["situation"][rows])
-        _settle_credits(history["credit"], history["future"], slot, rows, references, radius_m)
-
-    def _state_size(self) -> np.float32:
-        return np.float32(np.exp(self.optimiser.parameters.log_scalars[STATE_SIZE]))
-
-    def _gradient(self, rows: Ints, references: Ints32, credit: Floats32) -> Parameters:
+    def _gradient(self, rows: Ints, references: Ints32) -> Parameters:
         """Of the sum over slots of the error as a share of that slot's mean error."""
         history, parameters = self._history, self.optimiser.parameters
         queries, outcome = history["situation"][rows], history["future"][rows]
-        parts: Floats32 = differences(queries, history["situation"][references]) * np.exp(
-            parameters.log_weights
-        )
+        parts = differences(queries, history["situation"].take(references, axis=0))
+        parts *= np.exp(parameters.log_weights)
         apart = np.asarray(parts[..., :COURSE].sum(axis=2, keepdims=True))
         unlike = np.asarray(1 + parts[..., COURSE:].sum(axis=2, keepdims=True))
-        weighing = weigh(queries, references, apart[..., 0] * unlike[..., 0], credit, parameters)
+        weighing = weigh(queries, references, apart[..., 0] * unlike[..., 0], parameters)
         terms = terms_of(history, queries, references)
         ahead = np.tile(np.arange(outcome.shape[1], dtype=np.float32), (len(rows), 1))
         futures = futures_of(history, references, weighing.weight, terms, ahead, parameters)
-        radius_m = self._state_size() * ahead * pace_m(queries)[:, None]
+        radius_m = np.exp(parameters.log_scalars[STATE_SIZE]) * ahead * pace_m(queries)[:, None]
         route = most_probable_route(futures, radius_m)
 
         known, truth_m = outcome[..., 0] != UNKNOWN, unpack(outcome)
@@ -145,35 +117,13 @@ class Correction:
 
     def save(self) -> State:
         return {
-            "credited": np.array(self._credited),
             **nest("lessons", self._lessons.save()),
             **nest("optimiser", self.optimiser.save()),
         }
 
     def restore(self, state: State) -> None:
-        self._credited = int(state["credited"])
         self._lessons.restore(section(state, "lessons"))
         self.optimiser.restore(section(state, "optimiser"))
-
-
-@kernel
-def _settle_credits(
-    credit: Floats32, future: Array, slot: int, rows: Ints, references: Ints32, radius_m: Floats32
-) -> None:
-    for lesson in range(len(rows)):
-        row = rows[lesson]
-        if future[row, slot, 0] == UNKNOWN:
-            continue
-        for reference in references[lesson]:
-            if reference < 0 or future[reference, slot, 0] == UNKNOWN:
-                continue
-            miss_m2 = 0.0
-            for axis in range(2):
-                true, told = float(future[row, slot, axis]), float(future[reference, slot, axis])
-                miss_m2 += (METRES_PER_SQUARE * (true * abs(true) - told * abs(told))) ** 2
-            gained = min(credit[reference] + _GAIN, _MAX_CREDIT)
-            lost = max(credit[reference] * _LOSS, _MIN_CREDIT)
-            credit[reference] = gained if miss_m2 <= radius_m[lesson] ** 2 else lost
 
 
 def _descent(error_m: Floats32, known: Bools) -> Floats32:
@@ -212,5 +162,4 @@ def _through_weights(
     by_scalars = np.zeros_like(scalars)
     by_scalars[SHARPNESS] = (by_log_ratio * weighing.log_ratio).sum()
     by_scalars[MOTION_MODEL] = by_log_ratio[:, -1].sum()
-    by_scalars[CREDIT] = scalars[CREDIT] * (by_log_weight * weighing.log_credit).sum()
     return by_weights, by_scalars

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_engine.model.arrays import Floats, Floats32
 from stream_engine.model.state import State
-from stream_engine.prediction.semi_lazy.signals import PRIOR_WEIGHTS, STRETCHES
+from stream_engine.prediction.semi_lazy.signals import AGE, PRIOR_WEIGHTS, STRETCHES
 
 TERMS = 1 + STRETCHES
 """Position, then each stretch of the way."""
@@ -27,8 +27,8 @@ class Parameters(NamedTuple):
     """`[slot, term]`: the motion model, as a sum over the object's own stretches."""
 
 
-SHARPNESS, MOTION_MODEL, CREDIT, STATE_SIZE = range(4)
-_PRIOR_SCALARS = (1.0, 20.0, 0.3, 0.4)
+SHARPNESS, MOTION_MODEL, STATE_SIZE = range(3)
+_PRIOR_SCALARS = (1.0, 20.0, 0.4)
 
 
 def prior(slots: int) -> Parameters:
@@ -63,7 +63,9 @@ class Optimiser:
             for value, scale, move in zip(self.parameters, self._scales, moves, strict=True)
         )
         weights = _near(weights, self._prior.log_weights, _LOG_RANGE)
-        scalars = _near(scalars, self._prior.log_scalars, np.array([1.2, _LOG_RANGE, 2.5, 3]))
+        # Recency pays only once something has changed, which is too late to learn it.
+        weights[AGE] = max(weights[AGE], self._prior.log_weights[AGE])
+        scalars = _near(scalars, self._prior.log_scalars, np.array([1.2, _LOG_RANGE, 3]))
         self.parameters = Parameters(weights, scalars, shift, motion)
 
     def _unflatten(self, flat: Floats) -> Parameters:

@@ -6,7 +6,7 @@ No model of the area is trained. For each object and tick:
 1. `index.py` looks up references: the situations in `history.py` most like the object's own.
 2. `references.py` weighs them, and moves their futures to where the object is.
 3. `route.py` builds a hidden Markov model from them, and finds the most probable route.
-4. `correction.py` later corrects credits, weights and the states' size from what happened.
+4. `correction.py` later corrects the weights and the states' size from what happened.
 """
 
 from collections import Counter
@@ -23,13 +23,12 @@ from stream_engine.prediction.history import UNKNOWN, History, admitted
 from stream_engine.prediction.legs import Legs
 from stream_engine.prediction.predictor import Paths
 from stream_engine.prediction.processor import on_threads
-from stream_engine.prediction.semi_lazy.correction import LESSONS_PER_TICK, Correction
+from stream_engine.prediction.semi_lazy.correction import Correction
 from stream_engine.prediction.semi_lazy.index import REFERENCES, Index
 from stream_engine.prediction.semi_lazy.outings import Outings
 from stream_engine.prediction.semi_lazy.parameters import STATE_SIZE, Optimiser
 from stream_engine.prediction.semi_lazy.references import (
     BLOCK_OBJECTS,
-    credits_of,
     doubt_of,
     futures_of,
     terms_of,
@@ -49,7 +48,7 @@ from stream_engine.prediction.tracks import Motions
 _SPREAD_OF_DOUBT = 0.5
 """The spread that full doubt adds, as a share of the distance travelled."""
 _NAMED_REFERENCES = 5
-_JOB_OBJECTS = 2048
+_JOB_OBJECTS = 6 * BLOCK_OBJECTS
 """For one thread at a time. A smaller fleet gains less than a thread costs."""
 
 
@@ -58,7 +57,7 @@ class SemiLazy:
         self.limits_hit: Counter[str] = Counter()
         self._all_settings, self._settings = settings, settings.prediction
         ids = {"id": np.array(b"")} if self._settings.explain else {}
-        self._history = History(settings, COLUMNS, credit=np.array(0, np.float32), **ids)
+        self._history = History(settings, COLUMNS, **ids)
         self._index = Index(self._history["situation"])
         self._correction = Correction(settings, self._history)
         self._outings = Outings()
@@ -83,16 +82,20 @@ class SemiLazy:
         new = admitted(motions, self._all_settings, self.limits_hit)
         added = situations(new, self._outings, self._epoch_s)
         ids = {"id": new.id} if self._settings.explain else {}
-        self._index.remove(history.add(time_s, new, added, credit=np.ones(len(new)), **ids))
+        self._index.remove(history.add(time_s, new, added, **ids))
         start, self._indexed = self._indexed, history.ripe_end(time_s)
         self._index.add(self._with_future(start))
         if self._index.is_worn:
             self._index.build(self._with_future(0))
         if self._settings.self_correction:
             self._correction.correct(time_s)
-            self._lesson_keys = new.key[:LESSONS_PER_TICK]
-            self._lesson_matches = self._look_up(added[:LESSONS_PER_TICK])
-            self._correction.expect(time_s, history.end - len(added), self._lesson_matches[0])
+            lessons = self._correction.choose(len(new))
+            self._lesson_keys, self._lesson_matches = (
+                new.key[lessons],
+                self._look_up(added[lessons]),
+            )
+            numbers = history.end - len(new) + lessons
+            self._correction.expect(time_s, numbers, self._lesson_matches[0])
 
     def _follow_outings(self, motions: Motions) -> None:
         if self._settings.attributes is None:
@@ -132,7 +135,7 @@ class SemiLazy:
     def _predict(self, keys: Keys, queries: Floats32, ahead: Floats32) -> Paths:
         history, parameters = self._history, self.optimiser.parameters
         rows, dissimilarity = self._references(keys, queries)
-        weight = weigh(queries, rows, dissimilarity, credits_of(history, rows), parameters).weight
+        weight = weigh(queries, rows, dissimilarity, parameters).weight
         travel_m = np.abs(ahead) * pace_m(queries)[:, None]
         state_radius_m = np.exp(parameters.log_scalars[STATE_SIZE]) * travel_m
         blocks = []

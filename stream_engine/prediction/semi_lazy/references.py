@@ -15,7 +15,6 @@ from stream_engine.prediction.processor import prefetch
 from stream_engine.prediction.ring import Ring
 from stream_engine.prediction.semi_lazy.index import REFERENCES
 from stream_engine.prediction.semi_lazy.parameters import (
-    CREDIT,
     MOTION_MODEL,
     SHARPNESS,
     TERMS,
@@ -35,27 +34,17 @@ _SCALE = np.float32(METRES_PER_SQUARE)
 
 
 class Weighing(NamedTuple):
-    """weight = credit * (likeness - edge), which reaches 0 just past the least like reference, so
-    that nothing jumps when one takes another's place."""
+    """weight = likeness - edge, which reaches 0 just past the least like reference, so that
+    nothing jumps when one takes another's place."""
 
     weight: Floats32
     """`[query, member]`, summing to 1."""
     log_ratio: Floats32
     """Of each member's dissimilarity to the edge's."""
-    log_credit: Floats32
-
-
-def credits_of(history: Ring, rows: Ints32) -> Floats32:
-    """1 where there is no reference."""
-    return np.where(rows >= 0, history["credit"].take(rows), np.float32(1))
 
 
 def weigh(
-    queries: Floats32,
-    rows: Ints32,
-    dissimilarity: Floats32,
-    credit: Floats32,
-    parameters: Parameters,
+    queries: Floats32, rows: Ints32, dissimilarity: Floats32, parameters: Parameters
 ) -> Weighing:
     scalars = np.exp(parameters.log_scalars)
     of_motion = scalars[MOTION_MODEL] * (
@@ -64,14 +53,11 @@ def weigh(
     edge = _EDGE * np.maximum(np.where(rows >= 0, dissimilarity, 0).max(axis=1), 1e-6)[:, None]
     ratio = np.column_stack([np.where(rows >= 0, dissimilarity, edge), of_motion]) / edge
     log_ratio = np.log(np.clip(ratio, 1e-7, 1e7))
-    log_credit = np.zeros_like(log_ratio)
-    log_credit[:, :-1] = np.log(credit)
     weight = np.exp(-scalars[SHARPNESS] * log_ratio)
     weight[:, :-1] -= 1
-    weight *= np.exp(scalars[CREDIT] * log_credit)
     weight /= weight.sum(axis=1, keepdims=True)
     weight[:, -1] += _LEAST_WEIGHT
-    return Weighing(weight, log_ratio, log_credit)
+    return Weighing(weight, log_ratio)
 
 
 def terms_of(history: Ring, queries: Floats32, rows: Ints32) -> Floats32:

@@ -46,7 +46,7 @@ SIGNALS = FIRST_ATTRIBUTE + MAX_ATTRIBUTES
 PRIOR_WEIGHTS = (
     *(1000, 0.02, 0.2, 0.6),
     *(0.07, 0.15, 0.02, 0.002),
-    *(1, 0.5, 0.2, 0.3, 0.2, 0.3),
+    *(1, 0.5, 0.2, 0.3, 2, 0.3),
     *[1] * MAX_ATTRIBUTES,
 )
 
