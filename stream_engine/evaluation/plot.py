@@ -1,12 +1,13 @@
 """The comparison as a picture: error, recall and the radius's coverage, by horizon."""
 
+import io
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
 from stream_engine.evaluation.comparison import MethodScore
-from stream_engine.model.errors import EngineError, InputError
+from stream_engine.model.errors import InputError
+from stream_engine.model.extras import require_extra
 from stream_engine.prediction.calibration import COVERAGE
 
 _SUFFIXES = (".png", ".svg", ".pdf")
@@ -21,11 +22,10 @@ def check_plot(path: Path) -> None:
     """Before the work, not after it."""
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"The plot's name should end in {' or '.join(_SUFFIXES)}.")
-    if not find_spec("matplotlib"):
-        raise InputError("A plot needs matplotlib: install the extra [evaluate].")
+    require_extra("evaluate", "A plot", "matplotlib")
 
 
-def write_plot(path: Path, methods: Sequence[MethodScore], interval_s: int) -> None:
+def draw(methods: Sequence[MethodScore], interval_s: int, suffix: str) -> bytes:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(13, 4.5), layout="constrained")
@@ -43,7 +43,6 @@ def write_plot(path: Path, methods: Sequence[MethodScore], interval_s: int) -> N
         if measure == "coverage":
             axes.axhline(COVERAGE, color="black", linewidth=0.8)
             figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
-    try:
-        figure.savefig(path, dpi=110)
-    except OSError as error:
-        raise EngineError(f"Cannot write {path}: {error.strerror}.") from None
+    picture = io.BytesIO()
+    figure.savefig(picture, format=suffix.lower().removeprefix("."), dpi=110)
+    return picture.getvalue()

@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_engine.geo.sphere import EARTH_RADIUS_M
 from stream_engine.model.arrays import Floats32, Ints
-from stream_engine.model.errors import InputError
+from stream_engine.model.extras import require_extra
 from stream_engine.model.settings import Settings
 from stream_engine.model.state import State
 from stream_engine.model.tick import Tick
@@ -32,12 +32,9 @@ _MIN_BLOCK_ROWS, _TICKS_PER_BLOCK = 2048, 4
 
 class Neighbours:
     def __init__(self, settings: Settings) -> None:
-        try:
-            from scipy.spatial import KDTree
-        except ImportError:
-            raise InputError(
-                "The method neighbours needs SciPy: install the extra [evaluate]."
-            ) from None
+        require_extra("evaluate", "The method neighbours", "scipy")
+        from scipy.spatial import KDTree
+
         self.limits_hit: Counter[str] = Counter()
         self._settings, self._make_tree = settings, KDTree
         self._history = History(settings, 3 + len(_STEP_WEIGHTS))

@@ -37,10 +37,10 @@ def command(
     import orjson
     from rich.console import Console
 
-    from stream_engine.cli.output import check_output
+    from stream_engine.cli.output import check_output, write_file
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
-    from stream_engine.evaluation.plot import check_plot, write_plot
+    from stream_engine.evaluation.plot import check_plot, draw
     from stream_engine.evaluation.tables import tables_of
     from stream_engine.evaluation.trial import Trial
     from stream_engine.feeds.files import open_files
@@ -62,4 +62,4 @@ def command(
     else:
         Console(markup=False, highlight=False).print(*tables_of(report))
     if plot:
-        write_plot(plot, report["methods"], report["interval_s"])
+        write_file(plot, draw(report["methods"], report["interval_s"], plot.suffix))

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from stream_engine.model.settings.base import AttachedFile, Section, TextList
+from stream_engine.model.settings.base import OptionalFile, Section, TextList
 from stream_engine.model.settings.patterns import MAX_DISTANCE_M, MAX_DURATION_S
 
 MAX_ATTRIBUTES = 4
@@ -38,7 +38,7 @@ class PredictionSettings(Section):
 
     places: Literal["grid", "hierarchy", "regions", "points"] = "grid"
     place_size_m: float = Field(default=300, ge=1, le=MAX_DISTANCE_M)
-    points_file: AttachedFile | None = None
+    points_file: OptionalFile = None
     scope: Literal["general", "personal"] = "general"
     min_support: int = Field(default=3, ge=1, le=10**6)
     markov_order: int = Field(default=2, ge=1, le=8)
@@ -46,7 +46,7 @@ class PredictionSettings(Section):
     destination_attribute: str = "destination"
     trip_attribute: str = "trip"
     stop_s: float = Field(default=300, gt=0, le=MAX_DURATION_S)
-    model_file: AttachedFile | None = None
+    model_file: OptionalFile = None
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:

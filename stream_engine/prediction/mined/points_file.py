@@ -7,16 +7,14 @@ import numpy as np
 from stream_engine.geo.sphere import unit_vectors
 from stream_engine.model.arrays import Floats
 from stream_engine.model.errors import InputError
-from stream_engine.model.files import read_json
+from stream_engine.model.geojson import read_features
 from stream_engine.model.settings.base import FileContent
 
 
 def read_points(file: FileContent) -> Floats:
     """Unit vectors, one for each feature that has a geometry."""
-    document = read_json(file)
-    features = document.get("features", [document]) if isinstance(document, dict) else None
     points = []
-    for number, feature in enumerate(features if isinstance(features, list) else (), 1):
+    for number, feature in enumerate(read_features(file), 1):
         try:
             points += _points(feature["geometry"])
         except (TypeError, KeyError, ValueError, IndexError, RecursionError):

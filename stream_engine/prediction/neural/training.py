@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_engine.model.arrays import Floats32
 from stream_engine.model.errors import InputError
+from stream_engine.model.extras import require_extra
 from stream_engine.model.settings import Settings
 from stream_engine.model.settings.prediction import MAX_ATTRIBUTES
 from stream_engine.model.tick import Tick
@@ -59,10 +60,9 @@ def train(
     scikit-learn minimises squared error, which aims at the mean of the outcomes. Weighing each case
     by the inverse of its last error aims at their median instead, which has the least distance.
     """
-    try:
-        from sklearn.neural_network import MLPRegressor
-    except ImportError:
-        raise InputError("Training needs scikit-learn: install the extra [evaluate].") from None
+    require_extra("evaluate", "Training", "sklearn")
+    from sklearn.neural_network import MLPRegressor
+
     cases = Cases(ticks, settings)
     network = _frame(cases, settings)
     inputs = network.inputs(cases.situations)
