@@ -228,21 +228,22 @@ def _precedes(ids: Bytes, first: int, second: int) -> bool:
 @kernel
 def _renumber(label: Ints32, cells: int) -> tuple[Ints, Ints]:
     """Number the labels from 0, in place, and return the rows and starts of `Clusters`."""
-    number = np.full(cells, NOISE, np.int32)
-    start = np.zeros(cells + 2, np.int64)
-    count = 0
+    # Noise is counted as a cluster before the first, since no CPU could predict a test for it.
+    number = np.full(cells + 1, -1, np.int32)
+    number[0], count = 0, 1
+    stop = np.zeros(cells + 2, np.int64)
     for row in range(len(label)):
-        if label[row] != NOISE:
-            if number[label[row]] == NOISE:
-                number[label[row]] = count
-                count += 1
-            label[row] = number[label[row]]
-            start[label[row] + 2] += 1
+        root = np.uint64(label[row] - NOISE)
+        if number[root] < 0:
+            number[root] = count
+            count += 1
+        label[row] = number[root] + NOISE
+        stop[np.uint64(number[root] + 1)] += 1
     for index in range(count):
-        start[index + 2] += start[index + 1]
-    rows = np.empty(start[count + 1], np.int64)
+        stop[index + 1] += stop[index]
+    rows = np.empty(len(label), np.int64)
     for row in range(len(label)):
-        if label[row] != NOISE:
-            rows[start[label[row] + 1]] = row
-            start[label[row] + 1] += 1
-    return rows, start[: count + 1].copy()
+        group = np.uint64(label[row] - NOISE)
+        rows[np.uint64(stop[group])] = row
+        stop[group] += 1
+    return rows[stop[0] :], stop[:count] - stop[0]
