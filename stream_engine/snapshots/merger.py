@@ -76,6 +76,16 @@ class Merger:
         limit_us = self.watermark_us + self._interval_us
         return [n for n, p in enumerate(self.partitions) if p.idle or p.watermark_us <= limit_us]
 
+    def awaited(self) -> list[int]:
+        """The partitions with nothing to say that keep the others' pings waiting."""
+        if self.is_silent or not self.waiting:
+            return []
+        return [
+            number
+            for number, progress in enumerate(self.partitions)
+            if (not self.trusts_idleness if progress.idle else progress.clock_us == NO_TIME)
+        ]
+
     def add(self, partition: int, pings: Pings, early: Bools, progress: Progress) -> None:
         self.partitions[partition] = progress
         if early.any():

@@ -45,6 +45,19 @@ def test_ticks_close_past_an_empty_partition_while_the_feed_goes_on(pipeline, ci
     assert not pipeline.metrics()["feed_silent"]
 
 
+def test_the_log_explains_the_wait_for_an_empty_partition(pipeline, city, caplog, monkeypatch):
+    monkeypatch.setattr("stream_engine.service.units.ticks.HOUSEKEEPING_S", 0.2)
+    caplog.set_level("INFO", "stream_engine")
+    pipeline.values |= {"input.idle_s": 600}
+    pipeline.start_thread().wait_until_ready()
+    send(pipeline, city[city.key % 2 == 0], 0)
+    wait_until(lambda: "partitions [1], for up to 600 s" in caplog.text, "the explanation")
+    assert "Closing ticks" not in caplog.text
+    send(pipeline, city[city.key % 2 == 1], 1)
+    wait_until(lambda: pipeline.metrics()["tick_timestamp_seconds:detector"], "a tick")
+    assert caplog.text.count("Ticks wait") == caplog.text.count("Closing ticks") == 1
+
+
 def test_wrong_clocks_cost_no_other_ping_and_close_no_tick(pipeline, city):
     def wrong(name, time_us):
         return Pings.of([name], time_us, 2, 2)

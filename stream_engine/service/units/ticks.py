@@ -58,6 +58,8 @@ class TicksUnit:
         self._counted = Counter[str]()
         self._counted_limits = Counter[str]()
         self._is_silent = False
+        self._has_told_wait = False
+        self._has_told_start = False
         self._exits = contextlib.AsyncExitStack()
 
     async def run(self, checkpoint: Frame | None) -> None:
@@ -79,6 +81,7 @@ class TicksUnit:
                     await self._close_ticks()
                 elif time.monotonic() - tidied_s > HOUSEKEEPING_S:
                     await self._open_new_partitions()
+                    self._tell_wait()
                     self._collect_rejects()
                     if self._output.events:
                         await self._commit()
@@ -86,6 +89,16 @@ class TicksUnit:
                 else:
                     await self._receive(merger.wanted())
                 self._report()
+
+    def _tell_wait(self) -> None:
+        awaited = self._merger.awaited()
+        if awaited and not self._has_told_wait:
+            log.info(
+                "Ticks wait for pings on input partitions %s, for up to %g s (input.idle_s).",
+                awaited,
+                self._post.settings.input.idle_s,
+            )
+        self._has_told_wait = bool(awaited)
 
     async def _open_new_partitions(self) -> None:
         post, partitions = self._post, self._merger.partitions
@@ -191,6 +204,9 @@ class TicksUnit:
             self._append(empty_tick(time_s), phase)
 
     def _append(self, tick: Tick, phase: Phase) -> None:
+        if phase == Phase.LIVE and not self._has_told_start:
+            log.info("Closing ticks, from %s.", iso_time(tick.time_s))
+            self._has_told_start = True
         self._output.frames.append((self._sequence, tick_frame(tick, phase, self._rejected)))
         self._rejected = Counter()
         self._sequence += 1

@@ -48,7 +48,7 @@ async function refresh() {
   }
   if (shownS === null) {
     setStatus("learning", "Waiting");
-    notify("No tick yet. The map appears once the engine has read its first pings.");
+    notify("No tick yet. The first comes once every partition of the input has pings or has been quiet for input.idle_s.");
   } else if (status.age_s > Math.max(3 * view.doc.interval_s, view.doc.idle_s)) {
     setStatus("unusual", `No new tick for ${duration(status.age_s)}: the feed is silent, or the detector is down`);
   } else {
