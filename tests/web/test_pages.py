@@ -4,6 +4,7 @@ import json
 import re
 import time
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -11,7 +12,7 @@ from stream_engine.model.settings.base import FileContent
 from stream_engine.simulation.city import City
 from stream_engine.web.page import features_page
 from tests.support.maps import TOKEN, live_map_of, rally, report_of, show_all
-from tests.support.scenes import HOME, settings_with
+from tests.support.scenes import HOME, pings_of, place, settings_with
 
 HOSTILE = "<script>alert(1)</script><img src=x><!--"
 
@@ -95,6 +96,14 @@ def test_33000_objects(page, open_view):
     assert pixels(page, OBJECT_RGB) > 10_000
     assert page.locator("path.outline").count() >= 50
     assert page.locator("*").count() < 1500
+
+
+def test_uncertain_paths_are_shown_too(page, open_view):
+    steps_m = np.random.default_rng(0).normal(0, 400, (40, 30, 2))
+    wandering = [{f"cab-{n}": place(*at) for n, at in enumerate(now)} for now in steps_m.cumsum(0)]
+    open_view([pings_of(wandering)], local())
+    expect(page.locator("#clock")).to_contain_text("00:39")
+    assert pixels(page, PATH_RGB) > 50
 
 
 def test_names_stay_text(page, open_view):

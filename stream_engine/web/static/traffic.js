@@ -73,7 +73,7 @@ class TrafficLayer {
     if (this.shows.allPaths) this.#drawAllPaths(pen, view, rows);
     if (this.shows.objects) this.#drawObjects(pen, view, rows);
     if (this.focus >= 0) this.#drawPath(pen, view, this.focus, true);
-    else if (this.shows.paths) this.#sample(view, rows).forEach((row) => this.#drawPath(pen, view, row, false));
+    else if (this.shows.paths) this.#sample(view, rows).forEach(({ row }) => this.#drawPath(pen, view, row, false));
   }
 
   /** Close up, the cells fade and blur, or they would outshine the objects. */
@@ -123,16 +123,13 @@ class TrafficLayer {
     }
   }
 
-  /** A few paths that are long enough to see and fit in the view. */
+  /** A few paths that are long enough to see and fit in the view, those with a band first. */
   #sample(view, rows) {
-    const shortest = 30 / view.scale, longest = Math.min(view.width, view.height) / view.scale;
-    const fits = (row) => {
-      const path = this.traffic.path(row), end = path.at(-1);
-      const reach = end ? Math.hypot(end.x - path[0].x, end.y - path[0].y) : 0;
-      const widest = Math.min(reach, longest / 10);
-      return reach > shortest && reach < longest && path.every(({ radius }) => radius < widest);
-    };
-    return rows.slice(0, 80 * SAMPLE_PATHS).filter(fits).slice(0, SAMPLE_PATHS);
+    return rows.slice(0, 80 * SAMPLE_PATHS)
+      .map((row) => ({ row, path: this.traffic.path(row) }))
+      .filter(({ path }) => reachOf(path) > 30 / view.scale && reachOf(path) < spanOf(view))
+      .sort((one, other) => hasBand(other.path, view) - hasBand(one.path, view))
+      .slice(0, SAMPLE_PATHS);
   }
 
   #drawAllPaths(pen, view, rows) {
@@ -148,7 +145,8 @@ class TrafficLayer {
     };
     pen.fillStyle = pen.strokeStyle = colour("path");
     Object.assign(pen, { globalAlpha: isFocus ? 0.12 : 0.07, lineWidth: 1 });
-    discs(isFocus ? path : swept(path), (point) => point.radius * view.scale);
+    const band = isFocus ? path : hasBand(path, view) ? swept(path) : [];
+    discs(band, (point) => point.radius * view.scale);
     pen.fill();
     pen.globalAlpha = 0.3;
     if (isFocus) pen.stroke();
@@ -160,6 +158,21 @@ class TrafficLayer {
     discs([{ x: this.traffic.x[row], y: this.traffic.y[row] }], () => (isFocus ? 5 : 3.2));
     pen.fill();
   }
+}
+
+function spanOf(view) {
+  return Math.min(view.width, view.height) / view.scale;
+}
+
+function reachOf(path) {
+  const end = path.at(-1);
+  return end ? Math.hypot(end.x - path[0].x, end.y - path[0].y) : 0;
+}
+
+/** A band as wide as a taxi's would cover the city. */
+function hasBand(path, view) {
+  const widest = Math.min(reachOf(path), spanOf(view) / 10);
+  return path.every(({ radius }) => radius < widest);
 }
 
 function circle(pen, x, y, radius) {
