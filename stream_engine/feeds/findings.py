@@ -21,8 +21,8 @@ _USUAL_CAUSE = {
     Reason.NULL_ISLAND: "Positions are 0,0, which devices send when they have no fix.",
     Reason.NO_FIX: "The devices say that they have no fix.",
     Reason.OUTSIDE_AREA: "Positions are outside input.area, which is west,south,east,north.",
-    Reason.JUMP: "Objects move faster than input.max_speed_m_s. Several may share one id: "
-    "check input.id.",
+    Reason.JUMP: "Objects move faster than input.max_speed_m_s. A few are GPS noise. If many "
+    "are, objects may share an id: check input.id.",
     Reason.LATE: "Pings arrive out of order by more than input.lateness_s. Raise it.",
     Reason.FUTURE: "Times are ahead of their arrival. If they are local, set input.timezone.",
     Reason.GPS_ROLLOVER: "Times are 1,024 weeks old. The devices need a GPS rollover update.",

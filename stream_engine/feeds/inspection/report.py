@@ -128,7 +128,8 @@ def _lateness_lines(sample: Sample, settings: Settings) -> Iterator[str]:
 def _trial_lines(sample: Sample, trial: _Trial) -> Iterator[str]:
     if not sample.total:
         return
-    yield f"{len(trial.gatherings):,} gatherings in {len(sample.stretch):,} pings"
+    count = len(trial.gatherings)
+    yield f"{count:,} gathering{'s' * (count != 1)} in {len(sample.stretch):,} pings"
     by_size = sorted(trial.gatherings, key=lambda event: -event.data["peak_size"])
     for data in (event.data for event in by_size[:_SAMPLE_LINES]):
         lon, lat = data["center"]
