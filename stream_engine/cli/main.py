@@ -31,7 +31,8 @@ def build_app() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=module.name)
         else:
-            app.command(module.name.replace("_", "-"))(command)
+            summary = command.__doc__.partition("\n")[0]  # Or the list of commands cuts it short.
+            app.command(module.name.replace("_", "-"), short_help=summary)(command)
     return app
 
 

@@ -9,3 +9,4 @@ def test_help_loads_no_heavy_library():
     assert "typer" in imported
     assert not imported & {"aiohttp", "numba", "numpy", "polars", "pydantic"}
     assert "replay" in done.stdout
+    assert "...\n" not in done.stdout.partition("Commands:")[2]
