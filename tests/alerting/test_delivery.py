@@ -207,7 +207,7 @@ def test_without_faust_the_command_names_the_extra():
     hook = "--set=alerts.hooks.ops.type=slack", "--set=alerts.hooks.ops.url=http://127.0.0.1/"
     done = subprocess.run([sys.executable, "-c", program, "alerts", *hook], capture_output=True)
     assert done.returncode == 1
-    assert done.stderr.endswith(b'pip install ".[alerts]"\n')
+    assert done.stderr.endswith(b'pip install -e ".[alerts]"\n')
 
 
 @pytest.mark.parametrize(
