@@ -23,7 +23,8 @@ _USUAL_CAUSE = {
     Reason.OUTSIDE_AREA: "Positions are outside input.area, which is west,south,east,north.",
     Reason.JUMP: "Objects move faster than input.max_speed_m_s. A few are GPS noise. If many "
     "are, objects may share an id: check input.id.",
-    Reason.LATE: "Pings arrive out of order by more than input.lateness_s. Raise it.",
+    Reason.LATE: "Pings come after later ones. If the feed is out of order, raise "
+    "input.lateness_s. If they are an older file, it needs another kafka.input_topic.",
     Reason.FUTURE: "Times are ahead of their arrival. If they are local, set input.timezone.",
     Reason.GPS_ROLLOVER: "Times are 1,024 weeks old. The devices need a GPS rollover update.",
     Reason.TOO_MANY_OBJECTS: "There are more objects than input.max_objects. If the id is new "

@@ -104,6 +104,15 @@ def test_a_topic_that_is_mostly_rejected_is_said_at_once(pipeline, caplog):
         assert "secret-cab" not in text
 
 
+def test_an_older_file_is_told_to_take_another_topic(pipeline, city, caplog):
+    half = len(city) // 2
+    pipeline.publish([city[half:]])
+    pipeline.publish([city[:half], city[:half]])
+    pipeline.start_thread()
+    wait_until(lambda: "mainly as late" in caplog.text, "the diagnosis")
+    assert "another kafka.input_topic" in caplog.text
+
+
 def test_publish_keeps_the_pace_that_it_is_given(pipeline):
     pipeline.publish([Pings.of(["a"] * 4, np.arange(4) * 60 * 10**6, 1, 1)], speed=120)
     sent_ms = [m.timestamp()[1] for m in read_topic(pipeline.bootstrap, pipeline.input_topic)]
