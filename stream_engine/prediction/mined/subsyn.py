@@ -14,10 +14,12 @@ of trips that ended in j. But where c is more than 20% off the way, the numerato
 the denominator leaves out, and far cells get "chances" well above 1. So here a trip that began in s
 and is now in c ends in j with a probability in proportion to
 
-    (share of trips that ended in j) * (min(passing, 1) + 0.03) * exp(-2 detour) / (length + 1)^2
+    (share of trips that ended in j) * (min(passing, 1) + 0.03) * exp(-2 detour)
+    / ((length + 1) * (rest + 1))
 
-The length is from s to j, and the detour is what going by c adds to it, both in straight lines and
-in cells' widths. The last factor makes long trips rarer, and less likely to be at any one point.
+The length is from s to j, the rest from c to j, and the detour is what going by c adds, all in
+straight lines and in cells' widths. The divisor is there because long trips are rarer, and are less
+likely to be at any one point.
 
 The path leads to the geometric median of the distribution: the guess with the least expected error.
 """
@@ -155,10 +157,10 @@ def _likelihood(model: State, origins: Floats, presents: Floats, rows: Ints, end
 
     start_m, here_m = _on_grid_m(model, origins)[rows], _on_grid_m(model, presents)[rows]
     end_m, cell_m = model["end_m"][end], model["grid_cell_m"].mean()
-    length = lengths(end_m - start_m) / cell_m
-    detour = (lengths(here_m - start_m) + lengths(end_m - here_m)) / cell_m - length
-    directness = np.exp(-detour / _DETOUR_CELLS)
-    return np.asarray((np.minimum(passing, 1) + _UNSEEN_PASSING) * directness / (length + 1) ** 2)
+    length, rest = lengths(end_m - start_m) / cell_m, lengths(end_m - here_m) / cell_m
+    detour = lengths(here_m - start_m) / cell_m + rest - length
+    directness = np.exp(-detour / _DETOUR_CELLS) / ((length + 1) * (rest + 1))
+    return np.asarray((np.minimum(passing, 1) + _UNSEEN_PASSING) * directness)
 
 
 def _on_grid_m(model: State, xyz: Floats) -> Floats32:
