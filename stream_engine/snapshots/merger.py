@@ -77,7 +77,7 @@ class Merger:
         return [n for n, p in enumerate(self.partitions) if p.idle or p.watermark_us <= limit_us]
 
     def awaited(self) -> list[int]:
-        """The partitions with nothing to say that keep the others' pings waiting."""
+        """The partitions that keep pings waiting because they are quiet or have no clock yet."""
         if self.is_silent or not self.waiting:
             return []
         return [

@@ -94,7 +94,7 @@ class TicksUnit:
         awaited = self._merger.awaited()
         if awaited and not self._has_told_wait:
             log.info(
-                "Ticks wait for pings on input partitions %s, for up to %g s (input.idle_s).",
+                "Ticks wait for more pings on input partitions %s, for up to %g s (input.idle_s).",
                 awaited,
                 self._post.settings.input.idle_s,
             )
