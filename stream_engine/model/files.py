@@ -8,13 +8,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-import orjson
 
 from stream_engine.model.errors import InputError
 from stream_engine.model.settings.base import FileContent
 from stream_engine.model.state import State
-
-MAX_GEOJSON_BYTES = 64 << 20
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError),
@@ -61,12 +58,3 @@ class ModelFormat:
             raise InputError(
                 f"{file.path} is not a file that `{self.command}` wrote, or it is damaged."
             ) from None
-
-
-def read_json(file: FileContent) -> Any:
-    if len(file.content) > MAX_GEOJSON_BYTES:
-        raise InputError(f"{file.path} is over {MAX_GEOJSON_BYTES >> 20} MiB.")
-    try:
-        return orjson.loads(file.content.decode("utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{file.path} is not JSON in UTF-8: {error}.") from None

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+import orjson
+
 from stream_engine.model.errors import InputError
-from stream_engine.model.files import read_json
 from stream_engine.model.settings.base import FileContent
+
+MAX_GEOJSON_BYTES = 64 << 20
 
 
 def read_features(file: FileContent) -> list[Any]:
     """A bare geometry is one feature. Properties' names are in lower case, and none is empty."""
-    match document := read_json(file):
+    match document := _parsed(file):
         case {"features": list(features)}:
             return list(map(_tidied, features))
         case {"type": "Feature"}:
@@ -26,3 +29,12 @@ def _tidied(feature: Any) -> Any:
             kept = {key.strip().lower(): v for key, v in given.items() if v not in (None, "")}
             return feature | {"properties": kept}
     return feature
+
+
+def _parsed(file: FileContent) -> Any:
+    if len(file.content) > MAX_GEOJSON_BYTES:
+        raise InputError(f"{file.path} is over {MAX_GEOJSON_BYTES >> 20} MiB.")
+    try:
+        return orjson.loads(file.content.decode("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{file.path} is not JSON in UTF-8: {error}.") from None
