@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 MAX_MESSAGE_BYTES = 512 << 10
-"""Also the size of a batch before compression: half of what a broker takes by default."""
+MAX_BATCH_BYTES = 1_000_000
+"""Before compression. A broker takes 1 MiB by default, and each batch costs a round trip."""
 
 _CODEC_NUMBERS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 
@@ -46,4 +47,4 @@ class Destination:
 
     def _new_builder(self) -> Any:
         codec = _CODEC_NUMBERS[self.compression]
-        return BatchBuilder(MAX_MESSAGE_BYTES, codec, is_transactional=self.transactional)
+        return BatchBuilder(MAX_BATCH_BYTES, codec, is_transactional=self.transactional)

@@ -113,7 +113,13 @@ def _rounded(values: Array, decimals: int) -> Any:
 
 
 def _json_rows(values: Array, decimals: int) -> list[bytes]:
-    """Each row, without the brackets that open and close it."""
-    rounded = np.ascontiguousarray(values, np.float64).round(decimals)
-    text, depth = orjson.dumps(rounded, option=orjson.OPT_SERIALIZE_NUMPY), values.ndim - 1
-    return text[values.ndim : -values.ndim].split(b"]" * depth + b"," + b"[" * depth)
+    """Each row, without the brackets that open and close it.
+
+    orjson is slow on many short arrays, so one long one is cut at its commas.
+    """
+    numbers = values.astype(np.float64).round(decimals).ravel()
+    text = np.frombuffer(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8).copy()
+    commas = np.flatnonzero(text == ord(","))
+    for size, mark in ((values.shape[-1], "|"), (values[0].size, "\n")):
+        text[commas[size - 1 :: size]] = ord(mark)
+    return text[1:-1].tobytes().replace(b"|", b"],[").split(b"\n")

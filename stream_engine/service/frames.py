@@ -55,8 +55,9 @@ def pack_frame(frame: Frame, sequence: int = 0) -> Iterator[bytes]:
     arrays = [opening, *frame.arrays.values()]
     count = -(-sum(array.nbytes for array in arrays) // CHUNK_BYTES)
     for index, piece in enumerate(_cut(map(_bytes_of, arrays))):
-        body = _LABEL.pack(sequence, index, count) + bytes(cramjam.lz4.compress_block(piece))
-        yield _SEAL.pack(_MAGIC, VERSION, zlib.crc32(body)) + body
+        label, block = _LABEL.pack(sequence, index, count), cramjam.lz4.compress_block(piece)
+        seal = _SEAL.pack(_MAGIC, VERSION, zlib.crc32(block, zlib.crc32(label)))
+        yield b"".join((seal, label, block))
 
 
 def read_label(chunk: bytes | None) -> Label:
@@ -113,8 +114,8 @@ class _Stream:
         unfilled = _bytes_of(array)
         while len(unfilled):
             if not len(self._unread):
-                block = next(self._chunks)[_SEAL.size + _LABEL.size :]
-                self._unread = np.frombuffer(bytes(cramjam.lz4.decompress_block(block)), np.uint8)
+                block = memoryview(next(self._chunks))[_SEAL.size + _LABEL.size :]
+                self._unread = np.frombuffer(cramjam.lz4.decompress_block(block), np.uint8)
             count = min(len(unfilled), len(self._unread))
             unfilled[:count] = self._unread[:count]
             unfilled, self._unread = unfilled[count:], self._unread[count:]

@@ -12,7 +12,7 @@ from stream_engine.model.arrays import Floats, Keys
 from stream_engine.model.state import State, pack, unpack
 
 _YOUNG_TICKS = 6
-_FEW_POINTS = 32
+_FEW_POINTS = 64
 
 
 class Node:
@@ -57,7 +57,7 @@ class Node:
         return self._xyz
 
     def detach(self) -> None:
-        """Let go of its tick's arrays. A few points take no more room than their hull."""
+        """Let go of its tick's arrays. The hull of a few points would save little."""
         if self.size > _FEW_POINTS:
             self._reduce()
         elif self._center is None:
