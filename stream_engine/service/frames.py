@@ -115,7 +115,8 @@ class _Stream:
         while len(unfilled):
             if not len(self._unread):
                 block = memoryview(next(self._chunks))[_SEAL.size + _LABEL.size :]
-                self._unread = np.frombuffer(cramjam.lz4.decompress_block(block), np.uint8)
+                unpacked: Any = cramjam.lz4.decompress_block(block)  # numpy's types omit buffers.
+                self._unread = np.frombuffer(unpacked, np.uint8)
             count = min(len(unfilled), len(self._unread))
             unfilled[:count] = self._unread[:count]
             unfilled, self._unread = unfilled[count:], self._unread[count:]
