@@ -13,7 +13,7 @@ from stream_engine.configuration import load_settings, validate_settings
 from stream_engine.engine.pipeline import Engine
 from stream_engine.feeds.files import open_pings
 from stream_engine.model.errors import EngineError, InputError
-from stream_engine.model.events import Selection
+from stream_engine.model.events import TYPE_PREFIX, Selection, json_of
 from stream_engine.model.settings import Settings
 
 __all__ = ["EngineError", "InputError", "Replay", "replay", "settings_of"]
@@ -61,9 +61,9 @@ class Replay(Iterator[dict[str, Any]]):
         with self._resources:
             for step in self._engine.run(self._feed.batches()):
                 self._rejected += step.rejects.counts()
-                for event in step.events:
-                    if selection.keeps(event.name):
-                        yield orjson.loads(event.to_json(name))
+                for event in map(orjson.loads, json_of(step.events, name)):
+                    if selection.keeps(event["type"].removeprefix(TYPE_PREFIX)):
+                        yield event
         if diagnosis := self._feed.diagnose(self.accepted + self.duplicates, self._rejected):
             raise InputError(diagnosis)
 
