@@ -1,4 +1,4 @@
-"""Names for the array types that columns have, and their sort order."""
+"""Names for the array types that columns have, and how to pick, put and order their rows."""
 
 from typing import Any
 
@@ -19,6 +19,21 @@ Offsets = NDArray[np.uint32]
 Keys = NDArray[np.uint64]
 Texts = NDArray[np.bytes_]
 """UTF-8 at a fixed width. It sorts by code point, as `str` does."""
+
+
+def rows_of(column: Array, rows: slice | Array) -> Array:
+    """`column[rows]`. For text and rows of vectors, `take` is several times as fast as an index."""
+    if isinstance(rows, slice):
+        return column[rows]
+    return column.compress(rows, axis=0) if rows.dtype == np.bool_ else column.take(rows, axis=0)
+
+
+def with_texts(column: Texts, rows: Ints, texts: Texts) -> Texts:
+    """The column itself or, where plain assignment would cut the texts short, a wider copy."""
+    if texts.itemsize > column.itemsize:
+        column = column.astype(texts.dtype)
+    column[rows] = texts
+    return column
 
 
 def stable_order(values: Ints | Keys) -> Ints:

@@ -1,12 +1,12 @@
-"""What pings and snapshots share: arrays of one length, and attributes beside them."""
+"""What tables of pings and objects share: arrays of one length, and attributes beside them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from stream_engine.model.arrays import Array, Keys, Texts
+from stream_engine.model.arrays import Array, Keys, Texts, rows_of
 from stream_engine.model.state import State, nest, section
 
 
@@ -23,16 +23,11 @@ class Columns:
         return len(self.key)
 
     def __getitem__(self, rows: slice | Array) -> Self:
-        if isinstance(rows, slice):
-            return self._map(lambda column: column[rows])
-        # `take` is several times as fast as indexing, above all for text and for rows of vectors.
-        numbers = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
-        return self._map(lambda column: column.take(numbers, axis=0))
-
-    def _map(self, function: Callable[[Array], Array]) -> Self:
+        if not isinstance(rows, slice) and rows.dtype == np.bool_:
+            rows = np.flatnonzero(rows)  # Once, and not for each column.
         return type(self)(
-            *[function(getattr(self, name)) for name in self.__match_args__],
-            attributes={name: function(column) for name, column in self.attributes.items()},
+            *[rows_of(getattr(self, name), rows) for name in self.__match_args__],
+            attributes={name: rows_of(column, rows) for name, column in self.attributes.items()},
         )
 
     @classmethod

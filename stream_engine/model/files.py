@@ -1,4 +1,4 @@
-"""The kinds of file that settings attach: what a command has learned, and GeoJSON."""
+"""The file in which a command stores what it has learned."""
 
 import io
 import zipfile

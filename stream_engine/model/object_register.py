@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_engine.compiler import kernel, signed
-from stream_engine.model.arrays import Array, Bools, Ints, Ints32, Keys, Texts
+from stream_engine.model.arrays import Array, Bools, Ints, Ints32, Keys, Texts, with_texts
 from stream_engine.model.state import State
 
 ABSENT = -1
@@ -43,7 +43,8 @@ class ObjectRegister:
     def admit(self, keys: Keys) -> Ints:
         """The row of each key, after adding blank rows for the new ones. Keys may repeat."""
         if self._count + len(keys) > len(self._columns["key"]):
-            self._rebuild(self.save(), room=len(keys) + self._count // 4)
+            filled = {name: self[name] for name in self._columns}
+            self._rebuild(filled, room=len(keys) + self._count // 4)
         known = self._count
         rows, self._count = _look_up(self._index, _SALT, self._columns["key"], known, keys, True)
         if self._count > known:
@@ -52,10 +53,7 @@ class ObjectRegister:
         return rows
 
     def put_texts(self, name: str, rows: Ints, texts: Texts) -> None:
-        """Widens the column if need be, where plain assignment would cut the texts short."""
-        if texts.itemsize > self._columns[name].itemsize:
-            self._columns[name] = self._columns[name].astype(texts.dtype)
-        self._columns[name][rows] = texts
+        self._columns[name] = with_texts(self._columns[name], rows, texts)
 
     def keep(self, mask: Bools) -> None:
         self.restore({name: self[name].compress(mask, axis=0) for name in self._columns})

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_engine.compiler import kernel
-from stream_engine.model.arrays import Array, Bools, Bytes, Ints, Keys, Texts
+from stream_engine.model.arrays import Array, Bools, Bytes, Ints, Keys, Texts, with_texts
 from stream_engine.model.state import State
 
 
@@ -58,10 +58,7 @@ class ObjectTable:
         return find_keys(self.keys, keys)[0]
 
     def put_texts(self, name: str, rows: Ints, texts: Texts) -> None:
-        """Widens the column if need be, where plain assignment would cut the texts short."""
-        if texts.itemsize > self._columns[name].itemsize:
-            self._columns[name] = self._columns[name].astype(texts.dtype)
-        self._columns[name][rows] = texts
+        self._columns[name] = with_texts(self._columns[name], rows, texts)
 
     def keep(self, mask: Bools) -> None:
         if not mask.all():

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from stream_engine.model.arrays import Array, Bools, Floats32
+from stream_engine.model.arrays import Array, Bools, Floats32, rows_of
 from stream_engine.model.state import State
 from stream_engine.model.tick import Tick
 from stream_engine.prediction.legs import Legs
-from stream_engine.prediction.tracks import Motions, rows_of
+from stream_engine.prediction.tracks import Motions
 
 
 @dataclass(frozen=True)

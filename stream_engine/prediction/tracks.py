@@ -1,13 +1,13 @@
 """Each object's last real pings, from which every predictor starts."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from stream_engine.compiler import kernel
 from stream_engine.geo.sphere import unit_vectors
-from stream_engine.model.arrays import Array, Bools, Floats, Floats32, Ints, Keys, Texts
+from stream_engine.model.arrays import Bools, Floats, Floats32, Ints, rows_of
+from stream_engine.model.columns import Columns
 from stream_engine.model.object_table import ObjectTable, find_keys
 from stream_engine.model.settings import Settings
 from stream_engine.model.state import State
@@ -25,19 +25,10 @@ _REMEMBERED_GAPS = 3
 """A silent object is forgotten after so many times `max_gap_s`."""
 
 
-def rows_of(column: Array, rows: slice | Array) -> Array:
-    """`column[rows]`. For rows of several numbers, `take` is several times as fast as an index."""
-    if isinstance(rows, slice):
-        return column[rows]
-    return column.compress(rows, axis=0) if rows.dtype == np.bool_ else column.take(rows, axis=0)
-
-
 @dataclass(frozen=True)
-class Motions:
+class Motions(Columns):
     """The objects that are under way at one tick, in key order, each as of its last ping."""
 
-    key: Keys
-    id: Texts
     time_us: Ints
     xyz: Floats
     age_ticks: Floats32
@@ -48,19 +39,6 @@ class Motions:
     """East and north per tick, between the last two pings."""
     past_m: Floats32
     """`[row, j]` is the offset of where it was j + 1 ticks before the ping, or was first seen."""
-    attributes: Mapping[str, Texts]
-
-    def __len__(self) -> int:
-        return len(self.key)
-
-    def __getitem__(self, rows: slice | Array) -> "Motions":
-        columns = {
-            name: rows_of(column, rows)
-            for name, column in vars(self).items()
-            if name != "attributes"
-        }
-        attributes = {name: rows_of(column, rows) for name, column in self.attributes.items()}
-        return Motions(**columns, attributes=attributes)
 
     def ticks_ahead(self, steps: int) -> Floats32:
         """From the ping to each step of a path."""
@@ -142,7 +120,7 @@ class Tracks:
             fresh,
             rows_of(velocity_m, under_way),
             rows_of(past_m, under_way),
-            attributes,
+            attributes=attributes,
         )
 
     def save(self) -> State:
