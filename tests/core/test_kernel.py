@@ -54,6 +54,13 @@ def test_the_cache_follows_kernels_constants_and_intrinsics_in_other_files(run):
     assert printed == ["6 0", "6 1", "12 0", "7 0", "9 0"]
 
 
+def test_a_file_that_a_kernel_does_not_import_leaves_its_cache_alone(run, tmp_path):
+    code = "from stream_engine.alone import alone\nprint(alone(), len(alone.stats.cache_hits))"
+    source = "from stream_engine.core.kernel import kernel\n@kernel\ndef alone():\n    return 1"
+    (tmp_path / "stream_engine/alone.py").write_text(source)
+    assert [run(code, factor=1), run(code, factor=2)] == ["1 0", "1 1"]
+
+
 def test_it_works_without_a_cache_and_leaves_numbas_setting_alone(run):
     assert run("print(outer(3), repr(numba.config.CACHE_DIR))", cache="/dev/null/cache") == "6 ''"
 
@@ -62,7 +69,7 @@ def test_a_kernel_is_saved_under_the_lock(run):
     """This fails if numba changes the order of its events."""
     code = """
 import os
-replace, lock = os.replace, FileLock(kernel._cache_folder().parent.with_suffix(".lock"), timeout=0)
+replace, lock = os.replace, FileLock("cache/stream-engine/kernels.lock", timeout=0)
 def is_locked():
     try:
         with lock:
