@@ -87,6 +87,12 @@ def test_schedules(schedule, inside, outside):
     assert not any(period.holds(datetime.fromisoformat(outside)) for period in periods)
 
 
+def test_only_a_zone_that_asks_has_arrivals():
+    features = [feature(square(0, 0, 1), name="Pier", **own) for own in ({}, {"arrivals": True})]
+    file = FileContent("zones.geojson", json.dumps({"features": features}).encode())
+    assert [zone.arrivals for zone in read_zones(file, has_timezone=False)] == [False, True]
+
+
 def test_a_file_as_a_gis_program_saves_it():
     ring = [[*point, 0] for point in square(0, 0, 1)[::-1]]
     saved = feature(ring, NAME=" Dépôt ", Mute="false", CAPACITY="40", schedule=None, fid=7)
@@ -100,6 +106,7 @@ def test_a_file_as_a_gis_program_saves_it():
     [
         (feature(square(551_000, 4_180_000, 90), name="UTM"), "EPSG:4326"),
         (feature(square(0, 0, 1), title="Depot"), "none of the properties"),
+        (feature(square(0, 0, 1), arrivals=True), "arrivals, so it needs a name"),
         (feature(square(0, 0, 1), capacity="many"), "capacity should be a valid integer"),
         (feature(square(0, 0, 1), mute=True, schedule="9am-5pm"), "schedule: cannot read"),
         (feature(square(0, 0, 1), mute=True, schedule="25:00-26:00"), "not hours of a day"),

@@ -27,6 +27,8 @@ class Zone:
     """When `mute` and `capacity` apply. Empty for always."""
     polygons: Sequence[Sequence[Floats]]
     """Each is an outer ring of `[lon, lat]`, then its holes."""
+    arrivals: bool = False
+    """Whether arrivals here are predicted. Such a zone has a name."""
 
     def holds(self, points: Floats) -> Bools:
         inside = np.zeros(len(points), np.bool_)

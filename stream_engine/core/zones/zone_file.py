@@ -23,6 +23,7 @@ class _Properties(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=Tr
     name: Annotated[str, Field(max_length=MAX_NAME_LENGTH)] | None = None
     mute: bool = False
     capacity: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    arrivals: bool = False
     schedule: Annotated[str, Field(max_length=10_000)] = ""
     radius_m: Annotated[float, Field(gt=0, le=100_000)] | None = None
 
@@ -47,10 +48,13 @@ def _zone(feature: Any) -> Zone:
         schedule = parse_schedule(properties.schedule)
     except ValueError as error:
         raise ValueError(f"schedule: {error}") from None
+    if properties.arrivals and not properties.name:
+        raise ValueError("it asks for arrivals, so it needs a name")
     if not (properties.name or properties.mute or properties.capacity is not None):
         raise ValueError("it has none of the properties name, mute and capacity")
     polygons = _polygons(feature.get("geometry"), properties.radius_m)
-    return Zone(properties.name or None, properties.mute, properties.capacity, schedule, polygons)
+    name = properties.name or None
+    return Zone(name, properties.mute, properties.capacity, schedule, polygons, properties.arrivals)
 
 
 def _polygons(geometry: Any, radius_m: float | None) -> list[list[Floats]]:
