@@ -147,7 +147,8 @@ class DeclarationContract:
         settings, selection = validate_settings(self.settings), self._selection()
         shards = [Shard(settings, replace(selection, share=Share(n, 2))) for n in range(2)]
         for step in self._steps():
-            parts = (each.advance(step.tick) if step.tick else each.finish() for each in shards)
+            tick, last_pings = step.tick, step.last_pings
+            parts = (each.advance(tick) if tick else each.finish(last_pings) for each in shards)
             shared = [text for events in parts for text in as_json(events)]
             assert sorted(shared) == sorted(as_json(step.per_object))
 

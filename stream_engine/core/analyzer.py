@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from stream_engine.core.errors import InputError
 from stream_engine.core.events import Events, EventType
 from stream_engine.core.identity import Share
+from stream_engine.core.pings import Pings
 from stream_engine.core.settings import Settings
 from stream_engine.core.settings.base import Section
 from stream_engine.core.state import State
@@ -57,6 +58,10 @@ class Analyzer(ABC):
     def provide(self) -> Any:
         """The value that it `provides`, as of the last tick."""
         return None
+
+    def take_last_pings(self, pings: Pings) -> Events:
+        """Just before `finish`: a file's last accepted pings, which came too late for any tick."""
+        return []
 
     def finish(self) -> Events:
         """Close whatever is open, because the input has ended.

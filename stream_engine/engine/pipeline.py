@@ -26,6 +26,8 @@ class Step(NamedTuple):
     detected: Events
     values: Values
     rejects: Rejects
+    last_pings: Pings | None = None
+    """In the last step, those accepted after the last tick."""
 
     @property
     def events(self) -> Events:
@@ -48,8 +50,9 @@ class Engine:
             per_object = self.shard.advance(tick)
             detected = self.detector.advance(tick, self.shard.values, clustering.result())
             yield Step(tick, per_object, detected, self.detector.values, rejects)
-        per_object, detected = self.shard.finish(), self.detector.finish()
-        yield Step(None, per_object, detected, self.detector.values, self.builder.take_rejects())
+        last_pings, rejects = self.builder.last_pings, self.builder.take_rejects()
+        per_object, detected = self.shard.finish(last_pings), self.detector.finish(last_pings)
+        yield Step(None, per_object, detected, self.detector.values, rejects, last_pings)
 
     def _clustered_ahead(self, batches: Iterable[Pings]) -> Iterator[_Begun]:
         """A second core clusters the next tick while the caller analyses this one."""

@@ -13,6 +13,7 @@ from stream_engine.core.analyzer import Analyzer, Declaration, Selection, Values
 from stream_engine.core.clusters import ClusteredTick, cluster
 from stream_engine.core.errors import EngineError, IncompatibleStateError
 from stream_engine.core.events import Events, JoinedEvents
+from stream_engine.core.pings import Pings
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
 from stream_engine.core.tick import Tick
@@ -42,9 +43,14 @@ class Stage:
         """None if no such analyzer is running."""
         return next((each for each in self._analyzers.values() if isinstance(each, kind)), None)
 
-    def finish(self) -> Events:
-        closings = [(each, self._analyzers[each.name].finish()) for each in self._running]
-        return JoinedEvents([self._selected(each, events) for each, events in closings])
+    def finish(self, last_pings: Pings | None = None) -> Events:
+        closings = []
+        for declared in self._running:
+            analyzer = self._analyzers[declared.name]
+            if last_pings:
+                closings.append(self._selected(declared, analyzer.take_last_pings(last_pings)))
+            closings.append(self._selected(declared, analyzer.finish()))
+        return JoinedEvents(closings)
 
     def save(self) -> State:
         state: State = {}

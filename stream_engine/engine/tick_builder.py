@@ -36,6 +36,8 @@ class TickBuilder:
         self._latest_us = _BEFORE_ALL_TICKS_S * US_PER_S
         self.accepted = 0
         self.duplicates = 0
+        self.last_pings = Pings.concat([])
+        """After `finish`, those accepted after the last tick, by key and time."""
 
     @property
     def pending(self) -> int:
@@ -83,7 +85,7 @@ class TickBuilder:
     def finish(self) -> Iterator[Tick]:
         """The input has ended: ticks stop at its last ping."""
         yield from self.close_through(self._latest_us)
-        self._clean_through(self._latest_us, self._closed_s)  # So that the tail is counted.
+        self.last_pings = self._clean_through(self._latest_us, self._closed_s).pings
 
     def ticks_of(self, batches: Iterable[Pings]) -> Iterator[Tick]:
         """All ticks of an input in which no batch reaches back before the one ahead of it."""

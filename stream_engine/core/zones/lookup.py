@@ -18,6 +18,12 @@ from stream_engine.core.kernel import kernel
 from stream_engine.core.zones.schedule import Period
 
 
+class Circle(NamedTuple):
+    lon: float
+    lat: float
+    radius_m: float
+
+
 @dataclass(frozen=True)
 class Zone:
     name: str | None
@@ -29,6 +35,9 @@ class Zone:
     """Each is an outer ring of `[lon, lat]`, then its holes."""
     arrivals: bool = False
     """Whether arrivals here are predicted. Such a zone has a name."""
+    max_stay_s: float | None = None
+    circle: Circle | None = None
+    """The exact shape, if `polygons` only approximates it."""
 
     def holds(self, points: Floats) -> Bools:
         inside = np.zeros(len(points), np.bool_)

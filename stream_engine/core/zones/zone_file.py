@@ -10,7 +10,7 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.geo.geojson import read_features
 from stream_engine.core.geo.sphere import EARTH_RADIUS_M
 from stream_engine.core.settings.base import FileContent
-from stream_engine.core.zones.lookup import Zone
+from stream_engine.core.zones.lookup import Circle, Zone
 from stream_engine.core.zones.schedule import parse_schedule
 
 MAX_NAME_LENGTH = 200
@@ -24,6 +24,7 @@ class _Properties(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=Tr
     mute: bool = False
     capacity: Annotated[int, Field(ge=0, le=10**9)] | None = None
     arrivals: bool = False
+    max_stay_s: Annotated[float, Field(gt=0, le=10**9)] | None = None
     schedule: Annotated[str, Field(max_length=10_000)] = ""
     radius_m: Annotated[float, Field(gt=0, le=100_000)] | None = None
 
@@ -52,20 +53,34 @@ def _zone(feature: Any) -> Zone:
         raise ValueError("it asks for arrivals, so it needs a name")
     if not (properties.name or properties.mute or properties.capacity is not None):
         raise ValueError("it has none of the properties name, mute and capacity")
-    polygons = _polygons(feature.get("geometry"), properties.radius_m)
-    name = properties.name or None
-    return Zone(name, properties.mute, properties.capacity, schedule, polygons, properties.arrivals)
+    circle = _circle(feature.get("geometry"), properties.radius_m)
+    return Zone(
+        properties.name or None,
+        properties.mute,
+        properties.capacity,
+        schedule,
+        _polygons_around(circle) if circle else _polygons(feature.get("geometry")),
+        properties.arrivals,
+        properties.max_stay_s,
+        circle,
+    )
 
 
-def _polygons(geometry: Any, radius_m: float | None) -> list[list[Floats]]:
+def _circle(geometry: Any, radius_m: float | None) -> Circle | None:
+    match geometry:
+        case {"type": "Point", "coordinates": position} if radius_m:
+            lon, lat = _positions([position])[0].tolist()
+            return Circle(lon, lat, radius_m)
+    return None
+
+
+def _polygons(geometry: Any) -> list[list[Floats]]:
     match geometry:
         case {"type": "Polygon", "coordinates": [_, *_] as rings}:
             return [[_ring(ring) for ring in rings]]
         case {"type": "MultiPolygon", "coordinates": [_, *_] as parts}:
             singles = ({"type": "Polygon", "coordinates": rings} for rings in parts)
-            return [_polygons(single, None)[0] for single in singles]
-        case {"type": "Point", "coordinates": position} if radius_m:
-            return _circle(_positions([position])[0], radius_m)
+            return [_polygons(single)[0] for single in singles]
     raise ValueError("it should be a Polygon, a MultiPolygon, or a Point with a radius_m property")
 
 
@@ -91,7 +106,8 @@ def _ring(positions: Any) -> Floats:
     return ring
 
 
-def _circle(center: Floats, radius_m: float) -> list[list[Floats]]:
+def _polygons_around(circle: Circle) -> list[list[Floats]]:
+    center, radius_m = np.array(circle[:2]), circle.radius_m
     angles = 2 * np.pi * (np.arange(_CIRCLE_SIDES + 1) % _CIRCLE_SIDES) / _CIRCLE_SIDES
     around = np.column_stack((np.cos(angles) / np.cos(np.radians(center[1])), np.sin(angles)))
     ring = center + np.degrees(radius_m / EARTH_RADIUS_M) * around

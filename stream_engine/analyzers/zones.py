@@ -1,0 +1,24 @@
+"""What the analyzers that use the user's zones share: the setting, and the file, read once."""
+
+from functools import lru_cache
+
+from stream_engine.analyzers.routine import RoutineSettings, timezone_name
+from stream_engine.core.settings import Settings
+from stream_engine.core.settings.base import FileContent, OptionalFile
+from stream_engine.core.zones.lookup import Zone
+from stream_engine.core.zones.zone_file import read_zones
+
+
+class ZoneSettings(RoutineSettings):
+    zones: OptionalFile = None
+
+
+def zones_of(settings: Settings) -> tuple[Zone, ...]:
+    """In the order of their file."""
+    file = settings[ZoneSettings].zones
+    return _read_once(file, bool(timezone_name(settings))) if file else ()
+
+
+@lru_cache(maxsize=1)
+def _read_once(file: FileContent, has_timezone: bool) -> tuple[Zone, ...]:
+    return tuple(read_zones(file, has_timezone=has_timezone))
