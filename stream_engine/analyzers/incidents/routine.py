@@ -7,6 +7,9 @@ local time. The *routine size* is one that several days reached, so no single da
 - two days that are this day of the week, or
 - more days of this kind (working day or weekend) than any one day of the week can supply, or
   most of them.
+
+One or two days show which places fill up, but not at what hours. So until a third is known, nothing
+is odd that the place held at any time of those days.
 """
 
 from collections import Counter
@@ -32,8 +35,9 @@ LEAST_FEED = 0.25
 """With less than this share of its objects, the feed counts as down."""
 
 _DAY_S = 86_400
-_WINDOW = range(-2, 3)
-_WINDOW_SLOTS = len(_WINDOW)
+_NEAR_SLOTS = 2
+_HALF_DAY_SLOTS = _DAY_S // SLOT_S // 2
+_FEW_DAYS = 2
 _MAX_COUNT = np.iinfo(np.uint16).max
 _SATURDAY = 5
 
@@ -63,6 +67,8 @@ class _Past(NamedTuple):
     """Earlier days around one time of day, sorted by cell."""
 
     days_away: Ints
+    steps: Ints
+    """Each day has a column for the half hour that is so far from this time of day."""
     objects: Ints
     cell: Keys
     column: Ints32
@@ -117,7 +123,7 @@ class Routine:
 
     def _make_room(self, now: int) -> None:
         rows = sum(len(slot.cell) for slot in self._slots.values())
-        max_slots = self._days * _DAY_S // SLOT_S + _WINDOW_SLOTS
+        max_slots = self._days * _DAY_S // SLOT_S + 2 * _NEAR_SLOTS + 1
         while len(self._slots) >= max_slots or rows > MAX_ROWS:
             if rows > MAX_ROWS:
                 self.limits_hit["incidents.routine_rows"] += 1
@@ -138,13 +144,17 @@ class Routine:
         figures = np.zeros((3, len(places_xyz)), np.int64)
         if not days or not len(places_xyz):
             return Usual(days, *figures)
-        sums = _sum_cells(sets.footprints, past, len(places_xyz), len(is_watched) * _WINDOW_SLOTS)
-        daily = sums.reshape(len(places_xyz), -1, _WINDOW_SLOTS, 2).max(axis=2)[:, is_watched]
+        sums = _sum_cells(sets.footprints, past, len(places_xyz), len(is_watched) * len(past.steps))
+        sums = sums.reshape(len(places_xyz), -1, len(past.steps), 2)
+        daily = sums[:, :, abs(past.steps) <= _NEAR_SLOTS].max(axis=2)[:, is_watched]
         weekdays = self._weekdays(time_s, places_xyz)
         for weekday in set(weekdays.tolist()):
             places = weekdays == weekday
             figures[:, places] = _compare_days(daily[places], weekday, days_away)
-        return Usual(days, *figures)
+        routine, possible, size = figures
+        if days <= _FEW_DAYS:
+            possible = np.maximum(possible, sums[..., 0].max(axis=(1, 2)))
+        return Usual(days, routine, possible, size)
 
     def _weekdays(self, time_s: int, xyz: Floats) -> Ints:
         if self._timezone:
@@ -161,10 +171,13 @@ class Routine:
         }
         watched = [away for away, slot in same_time.items() if slot in self._slots]
         days_away = sorted(watched, key=lambda away: (abs(away), away))[: self._days]
+        # One more than a few, since the first day may have been a warm-up at this time.
+        reach = _HALF_DAY_SLOTS if len(days_away) <= _FEW_DAYS + 1 else _NEAR_SLOTS
+        steps = np.arange(-reach, reach + 1)
         slots = [
             self._slots.get(same_time[away] + step, _EMPTY_SLOT)
             for away in days_away
-            for step in _WINDOW
+            for step in steps.tolist()
         ]
         cell = np.concatenate([slot.cell for slot in (_EMPTY_SLOT, *slots)])
         peaks = np.concatenate([slot.peaks for slot in (_EMPTY_SLOT, *slots)])
@@ -172,7 +185,7 @@ class Routine:
         order = np.argsort(cell)
         objects = np.array([self._slots[same_time[away]].objects for away in days_away], np.int64)
         return _Past(
-            np.array(days_away, np.int64), objects, cell[order], column[order], peaks[order]
+            np.array(days_away, np.int64), steps, objects, cell[order], column[order], peaks[order]
         )
 
     def to_file(self, traffic: State | None = None) -> bytes:
@@ -212,7 +225,7 @@ def _compare_days(daily: Ints, weekday: int, days_away: Ints) -> tuple[Ints, Int
     elif alike.sum() == 2:  # Too few to go by alone, but one of the two days must be of them.
         routine = np.minimum(routine, _nth_largest(staying[:, alike], 1))
     routine = np.maximum(routine, _nth_largest(staying[:, same], 2))
-    undecided = (same & (same.sum() == 1)) | (len(days_away) <= 2)
+    undecided = same & (same.sum() == 1)
     possible = np.maximum(routine, _nth_largest(staying[:, undecided], 1))
     comparable = same if same.sum() >= 2 else alike if alike.sum() >= 2 else slice(None)
     return routine, possible, _median(size[:, comparable])

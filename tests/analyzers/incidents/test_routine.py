@@ -56,6 +56,16 @@ def test_the_time_of_day_matters():
     )
 
 
+@pytest.mark.parametrize("days", [1, 2])
+@pytest.mark.parametrize(("size", "assessment"), [(20, "learning"), (60, "unusual")])
+def test_a_day_or_two_do_not_tell_at_what_hours_a_place_fills(days, size, assessment):
+    script, later = days_with([20] * days), NOON + 300
+    for day in range(days + 1):
+        script.watch(range(day * DAY + later, day * DAY + later + 17))
+    script.visit("b", size, range(days * DAY + later, days * DAY + later + 11))
+    assert verdicts(script)[-1] == (assessment, 0)
+
+
 def test_a_working_day_depot_is_unusual_on_a_saturday():
     found = verdicts(days_with([20] * 5 + [0, 0] + [20] * 6))
     assert found[-2:] == [("routine", 20), ("unusual", 0)]
