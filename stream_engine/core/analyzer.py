@@ -34,7 +34,7 @@ class Selection:
     share: Share = field(default_factory=Share)
     """The objects that a per-object analyzer answers for. It still sees all of them."""
     values: tuple[type, ...] = ()
-    """The values that the caller will read."""
+    """The values that the caller, or another analyzer, will read."""
 
     def keeps(self, name: str) -> bool:
         return not self.prefixes or name.startswith(self.prefixes)
@@ -57,6 +57,10 @@ class Analyzer(ABC):
 
     def provide(self) -> Any:
         """The value that it `provides`, as of the last tick."""
+        return None
+
+    def lend(self) -> Any:
+        """The value that it `lends`, as of the last tick."""
         return None
 
     def take_last_pings(self, pings: Pings) -> Events:
@@ -111,6 +115,8 @@ class Declaration:
     settings: tuple[type[Section], ...] = ()
     switch: str | None = None
     """The setting that turns it off by being false or unset."""
+    only_if: Callable[[Settings], bool] = lambda _: True
+    """Turns it off too, where no one setting tells."""
     events: tuple[EventType, ...] = ()
     needs: tuple[type, ...] = (Tick,)
     """`Tick`, `ClusteredTick`, or what another analyzer provides."""
@@ -119,6 +125,9 @@ class Declaration:
     shards' values can be joined end to end."""
     provides_if: str | None = None
     """The setting without which it provides nothing."""
+    lends: type | None = None
+    """A value for the other analyzers of its own shard. It is never sent or joined, so it may be
+    large, and may tell of any object. It is made only if it is in `Selection.values`."""
     migrations: tuple[Callable[[State], State], ...] = ()
     """Of its state. The first turns version 1 into version 2, and so on."""
     shaping: tuple[Shaping, ...] = ()

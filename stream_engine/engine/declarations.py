@@ -23,7 +23,8 @@ def load_declarations(own_modules: tuple[str, ...] = ()) -> tuple[Declaration, .
     _refuse_repeats("the name", [each.name for each in declared])
     events = [PING_REJECTED, *(event for each in declared for event in each.events)]
     _refuse_repeats("the event", [event.name for event in events])
-    _refuse_repeats("the value", [each.provides for each in declared if each.provides])
+    values = [kind for each in declared for kind in (each.provides, each.lends) if kind]
+    _refuse_repeats("the value", values)
     return tuple(dict.fromkeys(d for each in declared for d in _after_providers(each, declared)))
 
 
@@ -42,7 +43,8 @@ def running(settings: Settings, selection: Selection) -> list[Declaration]:
     for each in reversed(load_declarations(settings.analyzers)):
         is_asked_for = selection.keeps_any(*(event.name for event in each.events))
         is_needed = each.provides in needed and is_on(each.provides_if, settings)
-        if is_on(each.switch, settings) and (is_asked_for or is_needed):
+        is_wanted = is_asked_for or is_needed or each.lends in needed
+        if is_wanted and is_on(each.switch, settings) and each.only_if(settings):
             chosen.append(each)
             needed.update(each.needs)
     return chosen[::-1]
@@ -79,6 +81,7 @@ def _after_providers(
         raise InputError(f"The analyzers {', '.join(waiting)} need each other's values.")
     given = {Tick} if wanted.per_object else {Tick, ClusteredTick}
     providers = {d.provides: d for d in declared if d.per_object or not wanted.per_object}
+    providers |= {d.lends: d for d in declared if d.per_object == wanted.per_object}
     for kind in wanted.needs:
         if kind in providers:
             yield from _after_providers(providers[kind], declared, (*waiting, wanted.name))

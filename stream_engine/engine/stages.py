@@ -5,6 +5,7 @@ What each runs, in which order, and what passes from one to the other follow fro
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import ClassVar, TypeVar
 
 import numpy as np
@@ -27,10 +28,12 @@ class Stage:
     per_object: ClassVar[bool]
 
     def __init__(self, settings: Settings, selection: Selection) -> None:
-        self._settings, self._selection = settings, selection
         declared = self._own(load_declarations(settings.analyzers))
         self._parts = {each.name: CheckpointPart(each, settings) for each in declared}
         self._running = self._own(running(settings, selection))
+        needs = (kind for each in self._running for kind in each.needs)
+        selection = replace(selection, values=(*selection.values, *needs))
+        self._settings, self._selection = settings, selection
         self._analyzers = {each.name: each.analyzer(settings, selection) for each in self._running}
         self.values = Values()
         """All that is known of the last tick."""
@@ -80,6 +83,8 @@ class Stage:
             )
             if declared.provides and is_on(declared.provides_if, self._settings):
                 values[declared.provides] = analyzer.provide()
+            if declared.lends and declared.lends in self._selection.values:
+                values[declared.lends] = analyzer.lend()
         return JoinedEvents(events)
 
     def _selected(self, declared: Declaration, events: Events) -> Events:

@@ -88,6 +88,18 @@ def test_a_provider_runs_before_what_needs_it(settings_for):
     assert order == ["prediction", "provider", "own"]
 
 
+def test_a_lent_value_reaches_its_own_shard_and_no_further(settings_for, monkeypatch):
+    monkeypatch.setattr(Idle, "advance", lambda *_: [])
+    monkeypatch.setattr(Idle, "lend", lambda _: 7)
+    lender = Declaration(name="lender", analyzer=Idle, per_object=True, lends=int)
+    settings = settings_for(replace(OWN, per_object=True, needs=(int,)), lender)
+    engine = Engine(settings, Selection(("own",)))
+    assert next(engine.run([rally(2)])).values[int] == 7
+    assert engine.shard.summary() == {}
+    with pytest.raises(InputError, match="needs int, which no analyzer"):
+        settings_for(replace(OWN, needs=(int,)), lender)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
