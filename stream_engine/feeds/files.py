@@ -19,7 +19,7 @@ from stream_engine.core.temporary import temporary_path
 from stream_engine.feeds.fields.mapping import Mapper, quoted
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.frames import NoPositionsError, read_table
-from stream_engine.feeds.formats.pandas_frames import from_pandas
+from stream_engine.feeds.formats.pandas_frames import as_table
 from stream_engine.feeds.formats.recognition import read_source
 from stream_engine.feeds.formats.sources import find_sources
 from stream_engine.feeds.sorting import TimeSorter
@@ -159,14 +159,15 @@ def open_files(
 
 
 def open_pings(pings: Any, settings: InputSettings) -> AbstractContextManager[FileFeed]:
-    """Like `open_files`, for a pandas or polars frame, a path, or a list of paths."""
-    if hasattr(pings, "iloc") and hasattr(pings, "columns"):
-        pings = from_pandas(pings, settings)
-    if isinstance(pings, pl.DataFrame | pl.LazyFrame):
-        return _open_frame(pings.lazy(), settings)
+    """Like `open_files`, for a table in memory, a path, or a list of paths."""
+    if table := as_table(pings, settings):
+        return _open_frame(*table)
     paths = pings if isinstance(pings, list | tuple) else [pings]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise TypeError("pings should be a pandas or polars frame, a path, or a list of paths.")
+        raise TypeError(
+            "pings should be a pandas or polars frame, a GeoDataFrame, a MovingPandas collection, "
+            "an Arrow table, a path, or a list of paths."
+        )
     return open_files([Path(path) for path in paths], settings)
 
 

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator
 
+from stream_engine.core.errors import InputError
+from stream_engine.core.geo.projection import is_wgs84, transformer
 from stream_engine.core.settings.base import AttachedFile, Section, TextList, TimeZone
 
 TIME_FORMATS = ("s", "ms", "us", "ns", "excel", "day_first", "month_first")
@@ -21,12 +23,14 @@ class InputSettings(Section):
     format: str | None = None
     encoding: str | None = None
     columns: TextList = ()
+    layer: str | None = None
     records: str | None = None
     id: str | None = None
     id_pattern: str | None = None
     time: str | None = None
     lon: str | None = None
     lat: str | None = None
+    crs: str | None = Field(default=None, coerce_numbers_to_str=True)
     polyline: str | None = None
     step_s: float | None = Field(default=None, gt=0, le=86_400)
     attributes: TextList = ()
@@ -50,6 +54,17 @@ class InputSettings(Section):
         except LookupError:
             raise ValueError("should name an encoding, such as cp1252") from None
         return name
+
+    @field_validator("crs")
+    @classmethod
+    def _check_crs(cls, crs: str | None) -> str | None:
+        crs = f"EPSG:{crs}" if crs and crs.isdigit() else crs or None
+        try:
+            if crs and not is_wgs84(crs):
+                transformer(crs)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        return crs
 
     @field_validator("id_pattern")
     @classmethod

@@ -1,42 +1,75 @@
 """Recognises a file's format by its content, and hands it to that format's reader."""
 
+import re
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
 
 import polars as pl
 
-from stream_engine.core.errors import InputError
-from stream_engine.feeds.fields.mapping import Mapper
+from stream_engine.core.errors import EngineError, InputError
+from stream_engine.core.geo.projection import WGS84
+from stream_engine.feeds.fields.mapping import Mapper, quoted
 from stream_engine.feeds.fields.presets import PRESETS
 from stream_engine.feeds.findings import Findings
+from stream_engine.feeds.formats.archives import ZIP_START, document_kind, open_archive
 from stream_engine.feeds.formats.documents import RowCollector
-from stream_engine.feeds.formats.frames import NoPositionsError, read_table
+from stream_engine.feeds.formats.frames import BATCH_ROWS, NoPositionsError, read_table
+from stream_engine.feeds.formats.gdal import UnknownFormatError
 from stream_engine.feeds.formats.gpx import read_gpx
 from stream_engine.feeds.formats.gtfs import looks_like_gtfs, parse_gtfs
 from stream_engine.feeds.formats.json_files import RECORDER_PREFIX, read_json
+from stream_engine.feeds.formats.kml import read_kml
+from stream_engine.feeds.formats.layers import read_gis_file, read_workbook
+from stream_engine.feeds.formats.nmea import looks_like_nmea, read_sentences, require_nmea
+from stream_engine.feeds.formats.parquet import read_parquet
+from stream_engine.feeds.formats.points import with_crs
+from stream_engine.feeds.formats.siri import looks_like_siri, read_activities
 from stream_engine.feeds.formats.sources import Source, ZstdError
+from stream_engine.feeds.formats.table_text import read_line
 from stream_engine.feeds.formats.tables import read_csv
+from stream_engine.feeds.formats.xml_elements import root_name
 from stream_engine.feeds.limits import MAX_DOCUMENT_BYTES, RecordError
 from stream_engine.feeds.values.validation import RawPings
 
 _UNSUPPORTED = {
-    b"PK\x03\x04": "It is a workbook or a ZIP archive. Save it as CSV, or unpack it.",
-    b"\xd0\xcf\x11\xe0": "It is a workbook. Save it as CSV.",
+    b"\xd0\xcf\x11\xe0": "It is an old or encrypted Excel workbook. Save it as xlsx or CSV.",
     b"Obj\x01": "It is an Avro file. Avro is read from topics: save this as Parquet.",
     b"BZh9": "It is compressed with bzip2. Use gzip or zstd.",
     b"\xfd7zX": "It is compressed with xz. Use gzip or zstd.",
+    b"7z\xbc\xaf": "It is a 7-Zip archive. Unpack it first.",
+    b"Rar!": "It is a RAR archive. Unpack it first.",
+    b"\x89HDF": "It is HDF5 or NetCDF. Save it as Parquet or CSV.",
 }
+_GIS_STARTS = (b"SQLite format 3\0", b"\0\0\x27\x0a", b"fgb\x03", b"!table")
+"""GeoPackage, Shapefile, FlatGeobuf and MapInfo."""
+_GIS_SUFFIXES = (".gdb", ".mif", ".gmt", ".dxf", ".topojson")
+"""Of formats that would pass for other text."""
+_GEOJSON_CRS = re.compile(r'"crs"\s*:\s*\{[^{}]*\{\s*"name"\s*:\s*"([^"]+)"')
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
 def read_source(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
+    batches = _explained(source, mapper, findings)
+    try:
+        yield from islice(batches, 1)
+    except EngineError as error:
+        raise NoPositionsError(str(error)) if source.is_optional else error from None
+    yield from batches
+
+
+def _explained(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
     try:
         yield from _reader(source, mapper, findings)
-    except InputError as error:
+    except EngineError as error:
         raise type(error)(f"Cannot read {source.path}. {error}") from None
     except (
         OSError,
         EOFError,
         UnicodeError,
+        zipfile.BadZipFile,
         zlib.error,
         ZstdError,
         RecordError,
@@ -52,20 +85,124 @@ def _reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawP
     if cause := _UNSUPPORTED.get(source.start[:4]):
         raise InputError(cause)
     if source.start.startswith(b"PAR1") or named == "parquet":
-        table = pl.scan_parquet(source.stored_at, glob=False)
-        return read_table(table, mapper, findings, source.outside)
+        with source.as_file() as (path, _):
+            yield from read_parquet(path, mapper, findings, source.outside)
+    elif source.start.startswith(b"ARROW1"):
+        with source.as_file() as (path, _):
+            yield from read_table(pl.scan_ipc(path, glob=False), mapper, findings, source.outside)
+    elif source.start.startswith(ZIP_START):
+        with source.as_file() as (path, _):
+            kind = document_kind(open_archive(path))
+        if kind is None:
+            raise InputError("It is an archive inside another. Unpack the outer one first.")
+        yield from (read_workbook if kind == ".xlsx" else read_gis_file)(source, mapper, findings)
+    elif source.start.startswith(_GIS_STARTS) or source.suffix in _GIS_SUFFIXES:
+        yield from read_gis_file(source, mapper, findings)
+    else:
+        yield from _text_reader(source, mapper, findings)
+
+
+def _text_reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
+    named = mapper.settings.format
     with source.open_text() as stream:
         text = stream.read(4096).lstrip()
     if looks_like_gtfs(source.start) or (named == "gtfs-rt" and not text.startswith(("{", "["))):
-        return _read_gtfs(source, mapper, findings)
-    if named == "gpx" or (text.startswith("<") and ("<gpx" in text or "<?xml" in text)):
-        return read_gpx(source, mapper, findings)
+        return _read_gtfs(source, with_crs(mapper, WGS84), findings)
+    if named == "gpx" or (text.startswith("<") and (root_name(source.start) or "<?xml" in text)):
+        return _xml_reader(source, mapper, findings)
     if named in ("json", "jsonl") or (named not in ("csv", "tsv") and _is_json(source, text)):
-        return read_json(source, mapper, findings)
-    if text.count("\0") > len(text) / 20:
-        raise NoPositionsError("It is not text. If it is UTF-16, set input.encoding=utf-16-le.")
+        stated = _GEOJSON_CRS.search(text)  # As GDAL writes it, ahead of the features.
+        return read_json(source, with_crs(mapper, stated and stated[1]), findings)
+    if "\0" in text and (order := _utf16_order(source)):
+        raise NoPositionsError(f"It looks like UTF-16. Set input.encoding=utf-16-{order}.")
+    if len(_CONTROL.findall(text)) > len(text) / 50 and "\0" in text:
+        return _read_other(source, mapper, findings, "It is not text")
     preset = PRESETS["geolife"] if text.startswith("Geolife trajectory") else mapper.preset
-    return read_csv(source, mapper, findings, preset)
+    batches = read_csv(source, mapper, findings, preset)
+    if looks_like_nmea(text):
+        try:  # A table may hold the sentences beside the fields that were decoded from them.
+            return chain([next(batches)], batches)
+        except InputError:
+            return _read_nmea(source, with_crs(mapper, WGS84), findings)
+    return batches
+
+
+def _utf16_order(source: Source) -> str | None:
+    """Only for the advice. Latin text in UTF-16 has a zero in every other byte."""
+    start = source.start[:200]
+    for order, zeros, letters in (("le", start[1::2], start[::2]), ("be", start[::2], start[1::2])):
+        if not source.encoding and zeros.count(0) > 0.8 * len(zeros) and 0 not in letters:
+            return order
+    return None
+
+
+def _xml_reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
+    root, in_degrees = root_name(source.start), with_crs(mapper, WGS84)
+    if root in ("gpx", None) or mapper.settings.format == "gpx":
+        yield from read_gpx(source, in_degrees, findings)
+    elif root == "kml":
+        points = read_kml(source, has_id=bool(mapper.settings.id))
+        yield from _collect(
+            points, source, in_degrees, findings, "It holds no track, timed point or line."
+        )
+    elif looks_like_siri(source.start):
+        with source.open() as stream:
+            yield from _collect(
+                read_activities(stream),
+                source,
+                mapper,
+                findings,
+                "It holds no SIRI VehicleActivity.",
+            )
+    else:
+        yield from _read_other(
+            source, mapper, findings, f"It is XML with the root {quoted(root or '')}"
+        )
+
+
+def _read_other(
+    source: Source, mapper: Mapper, findings: Findings, what: str
+) -> Iterator[RawPings]:
+    try:
+        yield from read_gis_file(source, mapper, findings)
+    except UnknownFormatError:
+        raise NoPositionsError(
+            f"{what}, in no format that the engine reads. Save it as CSV, Parquet or GeoPackage."
+        ) from None
+    except InputError:
+        raise
+    except EngineError as error:  # It may be any file, so a folder does not need the extra for it.
+        raise NoPositionsError(f"{what}. {error}") from None
+
+
+def _read_nmea(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
+    require_nmea()
+    with source.open_text() as stream:
+        lines = iter(lambda: read_line(stream), "")
+        sentences = read_sentences(lines, source.outside("@device"))
+        yield from _collect(sentences, source, mapper, findings, "It holds no sentences.")
+
+
+def _collect(
+    records: Iterable[tuple[int, dict[str, Any] | RecordError | None]],
+    source: Source,
+    mapper: Mapper,
+    findings: Findings,
+    if_empty: str,
+) -> Iterator[RawPings]:
+    rows, line = RowCollector(mapper, findings), 0
+    for line, record in records:
+        if record is None:
+            rows.skipped += 1
+        elif isinstance(record, RecordError):
+            rows.refuse(record, line)
+        else:
+            rows.add(record, line, source.outside)
+        if len(rows) >= BATCH_ROWS:
+            yield rows.take()
+    if not line:
+        raise NoPositionsError(if_empty)
+    yield rows.take()
 
 
 def _is_json(source: Source, text: str) -> bool:

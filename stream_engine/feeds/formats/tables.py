@@ -13,6 +13,7 @@ from stream_engine.feeds.fields.mapping import FieldMapping, Mapper, quoted
 from stream_engine.feeds.fields.presets import Preset
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.frames import NoPositionsError, map_frame, require_mapping
+from stream_engine.feeds.formats.points import choose_with_points, is_point, is_read
 from stream_engine.feeds.formats.sources import Source
 from stream_engine.feeds.formats.table_text import (
     SEPARATORS,
@@ -45,7 +46,7 @@ def read_csv(
     columns = mapper.settings.columns or preset.columns
     layout = _given_layout(head, columns, mapper, preset) if columns else _find_header(head, mapper)
     require_mapping(layout.mapping, layout.names)
-    names = {str(i): name for i, name in enumerate(layout.names) if name in layout.mapping.names}
+    names = {str(i): name for i, name in enumerate(layout.names) if is_read(name, layout.mapping)}
     with source.open_text() as stream:
         for _ in range(layout.lines_before_rows):
             stream.readline()
@@ -77,7 +78,18 @@ def _given_layout(
     cells = split_line(head[0], separator)
     has_header = not any(cell.lstrip("+-")[:1].isdigit() for cell in cells)
     skipped = preset.title_lines or int(has_header)
-    return _Layout(skipped, separator, names, mapper.choose(names, (), preset))
+    layout = _Layout(skipped, separator, names, mapper.choose(names, (), preset))
+    return _with_points(layout, head, mapper)
+
+
+def _with_points(layout: _Layout, head: Sequence[str], mapper: Mapper) -> _Layout:
+    if not layout.mapping.problem:
+        return layout
+    rows = [split_line(line, layout.separator) for line in head[layout.lines_before_rows :]]
+    columns = {index for cells in rows for index, cell in enumerate(cells) if is_point(cell)}
+    if not (points := [name for index, name in enumerate(layout.names) if index in columns]):
+        return layout
+    return layout._replace(mapping=choose_with_points(mapper, layout.names, points))
 
 
 def _find_header(head: Sequence[str], mapper: Mapper) -> _Layout:
@@ -92,14 +104,31 @@ def _find_header(head: Sequence[str], mapper: Mapper) -> _Layout:
                     if not layouts[-1].mapping.problem:
                         return layouts[-1]
     best = max(layouts, key=_promise, default=None)
+    if best is not None and _promise(best):
+        best = _with_points(best, head, mapper)
     if best is not None and _promise(best) > 1:
         return best
+    if row := _row_with_point(head):
+        roles = ["point" if is_point(cell) else "?" for cell in row]
+        example = (
+            ",".join(roles).replace("?", "id", 1).replace("?", "time", 1).replace("?", "other")
+        )
+        raise InputError(
+            "It has WKT or WKB points, but no header names an id and a time. Name the columns, as "
+            f"in --set input.columns={example}. If the points have the latitude first, add "
+            f"--set input.lon=point.y --set input.lat=point.x. The first line is {quoted(head[0])}."
+        )
     has_numbers = separator_for(head, 3) and sum(map(str.isdigit, head[0])) > len(head[0]) / 2
     raise (InputError if has_numbers else NoPositionsError)(
         "No header names a longitude and a latitude. If there is no header, name the columns, as "
         "in --set input.columns=id,time,lon,lat. Otherwise set input.lon and input.lat. "
         f"The first line is {quoted(head[0])}."
     )
+
+
+def _row_with_point(head: Sequence[str]) -> list[str] | None:
+    rows = (split_line(line, separator) for line in head[:3] for separator in SEPARATORS)
+    return next((cells for cells in rows if len(cells) > 1 and any(map(is_point, cells))), None)
 
 
 def _promise(layout: _Layout) -> int:
