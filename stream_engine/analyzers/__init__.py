@@ -4,6 +4,7 @@ BUILT_IN = (
     "prediction",
     "classes",
     "watches",
+    "places",
     "gatherings",
     "comovement",
     "traffic",

@@ -57,8 +57,8 @@ def settings_for(monkeypatch):
 @pytest.mark.parametrize(
     ("sections", "selection", "names"),
     [
-        ({}, Selection(), "prediction gatherings traffic incidents"),
-        ({}, Selection(values=(MapHistory,)), "prediction gatherings traffic incidents map"),
+        ({}, Selection(), "prediction stops gatherings traffic incidents"),
+        ({}, Selection(values=(MapHistory,)), "prediction stops gatherings traffic incidents map"),
         ({}, Selection(("crowd",)), "gatherings"),
         (
             {"prediction": {"enabled": False}},

@@ -11,6 +11,7 @@ from stream_engine.classification.tracks import Tracks
 from stream_engine.classification.training import train
 from stream_engine.core.settings.base import FileContent
 from stream_engine.simulation.city import City
+from tests.support.places import circle, zone_file
 
 
 @cache
@@ -35,4 +36,8 @@ def everything_on(only=None):
         "classification": {"model": speed_model()},
         **{kind: {"enabled": True} for kind in ("convoy", "flock", "swarm")},
     }
-    return {name: keys for name, keys in sections.items() if not only or only.startswith(name)}
+    chosen = {name: keys for name, keys in sections.items() if not only or only.startswith(name)}
+    if only in (None, "visits", "arrivals"):
+        centre = circle("Centre", 1000, max_stay_s=90, arrivals=True)
+        chosen["incidents"] = {"zones": zone_file(centre)}
+    return chosen

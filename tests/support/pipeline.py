@@ -64,7 +64,7 @@ class Pipeline:
         return self.workers[-1]
 
     def messages(self, *outputs):
-        outputs = outputs or ("patterns", "predictions", "incidents")
+        outputs = outputs or ("patterns", "predictions", "places", "incidents")
         topics = (f"{self.name}.{output}" for output in outputs)
         return [m.value() for topic in topics for m in read_topic(self.bootstrap, topic)]
 

@@ -22,6 +22,10 @@ def time_s(event):
     return datetime.fromisoformat(event["time"]).timestamp()
 
 
+def without_stops(events):
+    return sorted((e for e in events if ".stop." not in e["type"]), key=itemgetter("id"))
+
+
 @cache
 def uninterrupted(folder):
     settings = settings_in(folder, manifest_of(folder)["settings"])
@@ -52,4 +56,6 @@ def test_it_goes_on_with_what_it_had_learned(folder, stop, tmp_path):
 
     expected = [e for e in uninterrupted(folder) if stopped["last_tick_s"] < time_s(e) < end_s]
     assert {event["type"].split(".", 1)[1] for event in expected} >= FROM_SAVED_STATE
-    assert sorted(published, key=itemgetter("id")) == sorted(expected, key=itemgetter("id"))
+    assert without_stops(published) == without_stops(expected)
+    # The release has no stops. They are found from its checkpoint on.
+    assert "stream_engine.stop.started" in {event["type"] for event in published}
