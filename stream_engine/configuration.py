@@ -17,11 +17,17 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.settings import Settings
 from stream_engine.core.settings.base import FileContent, Section
 from stream_engine.engine.declarations import load_declarations
+from stream_engine.feeds.live.settings import SourceSettings
 from stream_engine.kafka.settings import KafkaSettings
 from stream_engine.web.settings import HttpSettings
 
 ENVIRONMENT_PREFIX = "STREAM_ENGINE_"
-_OTHER_SECTIONS: tuple[type[Section], ...] = (KafkaSettings, HttpSettings, AlertSettings)
+_OTHER_SECTIONS: tuple[type[Section], ...] = (
+    KafkaSettings,
+    HttpSettings,
+    AlertSettings,
+    SourceSettings,
+)
 
 
 def load_settings(config: Path | None = None, overrides: Sequence[str] | None = None) -> Settings:

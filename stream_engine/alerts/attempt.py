@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 import aiohttp
@@ -11,18 +9,7 @@ import msgspec
 
 from stream_engine.alerts.hooks import Hook
 from stream_engine.alerts.state import Notice
-
-MAX_RETRY_AFTER_S = 3600
-
-# aiohttp's own messages repeat the URL.
-_CAUSES = (
-    (TimeoutError, "no answer in time"),
-    (aiohttp.ClientConnectorDNSError, "its host name is unknown"),
-    (aiohttp.ClientConnectorCertificateError, "its certificate is not trusted"),
-    (aiohttp.ClientSSLError, "TLS failed"),
-    (aiohttp.ClientConnectorError, "cannot connect"),
-    (ValueError, "its URL cannot be used"),
-)
+from stream_engine.network import read_retry_after, request_failure
 
 
 class Answer(NamedTuple):
@@ -53,21 +40,7 @@ async def attempt(session: aiohttp.ClientSession, hook: Hook, notices: Sequence[
         ) as response:
             status, retry_after = response.status, response.headers.get("Retry-After", "")
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        causes = (cause for kind, cause in _CAUSES if isinstance(error, kind))
-        return Answer(next(causes, "the connection broke"))
+        return Answer(request_failure(error))
     if 200 <= status < 300:
         return Answer(None, status)
     return Answer(f"HTTP {status}", status, read_retry_after(retry_after, time.time()))
-
-
-def read_retry_after(text: str, now_s: float) -> float:
-    """Seconds or a date. Zero if it is neither."""
-    try:
-        if text.replace(".", "", 1).isdecimal():
-            wait_s = float(text)
-        else:
-            date = parsedate_to_datetime(text)
-            wait_s = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now_s
-    except (ValueError, OverflowError):
-        return 0
-    return min(max(wait_s, 0), MAX_RETRY_AFTER_S)

@@ -1,7 +1,7 @@
 """Files and messages in, columns of valid pings out.
 
-`files` and `messages` are the entry points, and `trajectories` and `routes` build on files. All
-take their input through these, from top to bottom:
+`files` and `messages` are the entry points, and `trajectories`, `routes` and `live` build on them.
+All take their input through these, from top to bottom:
 
     bytes to records      formats/
     records to columns    fields/

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager
 
 import numpy as np
 import polars as pl
@@ -45,6 +46,15 @@ async def publish(
     on_sent: Callable[[int], object] = lambda _: None,
 ) -> None:
     """`speed` is in seconds of the pings' time per second. None is as fast as Kafka takes them."""
+    async with open_producer(settings) as send:
+        async for pings in _paced(batches, speed):
+            await send(pings)
+            on_sent(len(pings))
+
+
+@asynccontextmanager
+async def open_producer(settings: Settings) -> AsyncIterator[Callable[[Pings], Awaitable[None]]]:
+    """Gives a function that returns once Kafka has the pings, or raises `BrokerTroubleError`."""
     kafka = settings[KafkaSettings]
     async with open_cluster(kafka) as cluster:
         partitions = range(await create_input_topic(cluster, settings))
@@ -52,19 +62,19 @@ async def publish(
         kafka.input_topic, partitions, kafka.compression, [OWN_PING_HEADER], transactional=False
     )
     producer = AIOKafkaProducer(**client_options(kafka), enable_idempotence=True)
+
+    async def send(pings: Pings) -> None:
+        deliveries = []
+        for topic, partition, records in destination.batches(ping_messages(pings)):
+            async with with_deadline(f"write to {topic}"):
+                deliveries.append(await producer.send_batch(records, topic, partition=partition))
+        async with with_deadline(f"write to {kafka.input_topic}"):
+            await asyncio.gather(*deliveries)
+
     try:
         async with with_deadline("start a producer"):
             await producer.start()
-        async for pings in _paced(batches, speed):
-            deliveries = []
-            for topic, partition, records in destination.batches(ping_messages(pings)):
-                async with with_deadline(f"write to {topic}"):
-                    deliveries.append(
-                        await producer.send_batch(records, topic, partition=partition)
-                    )
-            async with with_deadline(f"write to {kafka.input_topic}"):
-                await asyncio.gather(*deliveries)
-            on_sent(len(pings))
+        yield send
     finally:
         await close_clients(producer.stop())
 

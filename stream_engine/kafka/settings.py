@@ -7,15 +7,16 @@ import ipaddress
 import re
 from typing import Literal, Self
 
-from pydantic import Field, HttpUrl, SecretStr, field_validator, model_validator
+from pydantic import Field, HttpUrl, field_validator, model_validator
 
-from stream_engine.core.settings.base import AttachedFile, Section, TextList
+from stream_engine.core.settings.base import TextList
+from stream_engine.core.settings.tls import TlsSection
 
 SecurityProtocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 SaslMechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"]
 
 
-class KafkaSettings(Section):
+class KafkaSettings(TlsSection):
     section = "kafka"
     bootstrap: str = "127.0.0.1:9092"
     input_topic: str = Field(default="pings", pattern=r"^[A-Za-z0-9._-]+$", max_length=249)
@@ -26,14 +27,7 @@ class KafkaSettings(Section):
     max_replay_s: float = Field(default=5, ge=0)
 
     security_protocol: SecurityProtocol | None = None
-    ca_file: str | None = None
-    cert_file: str | None = None
-    key_file: str | None = None
-    key_password: SecretStr | None = None
     sasl_mechanism: SaslMechanism = "PLAIN"
-    username: str | None = None
-    password: SecretStr | None = None
-    password_file: AttachedFile | None = None
     oauth_token_url: str | None = None
     oauth_scope: str | None = None
     oauth_extensions: TextList = ()

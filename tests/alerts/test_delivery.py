@@ -13,7 +13,6 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from scripts.kafka_broker import free_port
 from stream_engine.alerts import sender as sender_module
-from stream_engine.alerts.attempt import MAX_RETRY_AFTER_S, read_retry_after
 from stream_engine.alerts.hooks import Alertmanager, PagerDuty, Slack, make_hook
 from stream_engine.alerts.incident_event import read_incident_event
 from stream_engine.alerts.metrics import AlertMetrics
@@ -22,6 +21,7 @@ from stream_engine.alerts.settings import HookSettings
 from stream_engine.alerts.state import AlertState
 from stream_engine.configuration import load_settings
 from stream_engine.core.errors import InputError
+from stream_engine.network import MAX_RETRY_AFTER_S, read_retry_after
 from tests.alerts.stage import HANG, SECRET, incident
 from tests.support.command import run_command
 

@@ -1,5 +1,6 @@
-"""`publish`: sends files to the input topic."""
+"""`publish`: sends files or a live feed to the input topic."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,17 +9,57 @@ import typer
 from stream_engine.cli.options import Config, Overrides
 from stream_engine.core.errors import EngineError, InputError
 
+_ADDRESS = re.compile(r"\s*[A-Za-z][\w+.-]*://")
+
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files or folders.")],
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE... | URL",
+            help="Files or folders, or one address: http(s)://... or mqtt(s)://HOST/TOPIC.",
+        ),
+    ],
     speed: Annotated[
         float | None,
-        typer.Option(metavar="X", help="Pace the pings at X times real time, not at full speed."),
+        typer.Option(metavar="X", help="Pace files at X times real time, not at full speed."),
+    ] = None,
+    every: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="How often to poll an HTTP address. [default: 30]"),
     ] = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
-    """Send files to the input topic, in time order."""
+    """Send files, or a live HTTP or MQTT feed, to the input topic."""
+    if not any(map(_ADDRESS.match, sources)):
+        if every is not None:
+            raise InputError("--every needs an address that begins with http:// or https://.")
+        _publish_files([Path(each) for each in sources], speed, config, overrides)
+    elif len(sources) > 1:
+        raise InputError("Give one address and nothing else. Start a `publish` for each feed.")
+    elif speed is not None:
+        raise InputError("--speed is for files. A live feed is sent as it comes.")
+    else:
+        _publish_feed(sources[0].strip(), every, config, overrides)
+
+
+def _publish_feed(
+    address: str, every_s: float | None, config: Config, overrides: Overrides
+) -> None:
+    from stream_engine.cli.serving import serve
+    from stream_engine.configuration import load_settings
+    from stream_engine.feeds.live.addresses import open_source
+    from stream_engine.kafka.relay import Relay
+
+    settings = load_settings(config, overrides)
+    relay = Relay(open_source(address, every_s, settings), settings)
+    serve(relay.run, relay.stop)
+
+
+def _publish_files(
+    files: list[Path], speed: float | None, config: Config, overrides: Overrides
+) -> None:
     import asyncio
 
     from stream_engine.cli.terminal import console, progress_bars

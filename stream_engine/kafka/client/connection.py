@@ -5,16 +5,16 @@ import contextlib
 import logging
 import ssl
 from collections.abc import AsyncIterator, Coroutine
-from pathlib import Path
 from typing import Any
 
 from aiokafka import errors
 
-from stream_engine.core.errors import EngineError, InputError
+from stream_engine.core.errors import EngineError
 from stream_engine.core.settings.base import secret_text
 from stream_engine.kafka.client.aiokafka_internals import ask_for_brokers, is_sender, patch_aiokafka
 from stream_engine.kafka.client.tokens import NoTokenError, token_provider
 from stream_engine.kafka.settings import KafkaSettings
+from stream_engine.network import tls_context
 
 CONNECT_TIMEOUT_S = 10
 ANSWER_TIMEOUT_S = 20
@@ -35,6 +35,10 @@ _closing: set["asyncio.Future[Any]"] = set()
 
 class BrokerTroubleError(EngineError):
     """Kafka failed in a way that may pass. Whether the request took effect is unknown."""
+
+
+class NoConnectionError(EngineError):
+    """No broker lets us in."""
 
 
 def client_options(kafka: KafkaSettings) -> dict[str, Any]:
@@ -63,7 +67,7 @@ async def check_connection(kafka: KafkaSettings) -> None:
             failures.append(f"Cannot connect to Kafka at {server}: {_cause(error, kafka)}")
         else:
             return
-    raise EngineError("\n".join(failures))
+    raise NoConnectionError("\n".join(failures))
 
 
 @contextlib.asynccontextmanager
@@ -125,7 +129,7 @@ def _cause(error: Exception, kafka: KafkaSettings) -> str:
 def _security_options(kafka: KafkaSettings) -> dict[str, Any]:
     options: dict[str, Any] = {"security_protocol": kafka.protocol}
     if kafka.protocol.endswith("SSL"):
-        options["ssl_context"] = _tls_context(kafka)
+        options["ssl_context"] = tls_context(kafka)
     if kafka.uses_tokens:
         options["sasl_mechanism"] = "OAUTHBEARER"
         options["sasl_oauth_token_provider"] = token_provider(kafka)
@@ -134,21 +138,3 @@ def _security_options(kafka: KafkaSettings) -> dict[str, Any]:
         options["sasl_plain_username"] = kafka.username
         options["sasl_plain_password"] = secret_text(kafka.password, kafka.password_file)
     return options
-
-
-def _tls_context(kafka: KafkaSettings) -> ssl.SSLContext:
-    setting = "kafka.ca_file"
-    try:
-        context = ssl.create_default_context(cafile=_path(kafka.ca_file))
-        if certificate := _path(kafka.cert_file):
-            setting = "kafka.cert_file, kafka.key_file or kafka.key_password"
-            # With no password at all, OpenSSL would prompt for one.
-            password = kafka.key_password.get_secret_value() if kafka.key_password else ""
-            context.load_cert_chain(certificate, _path(kafka.key_file), password)
-    except OSError as error:
-        raise InputError(f"Setting {setting}: cannot load it as PEM: {error.strerror}.") from None
-    return context
-
-
-def _path(text: str | None) -> Path | None:
-    return Path(text).expanduser() if text else None
