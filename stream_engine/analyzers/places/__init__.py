@@ -3,7 +3,7 @@
 from stream_engine.analyzers.places import events
 from stream_engine.analyzers.places.settings import StopSettings, VisitSettings
 from stream_engine.analyzers.places.stops import StopDetector
-from stream_engine.analyzers.places.values import Visits
+from stream_engine.analyzers.places.values import FleetVisits, Visits
 from stream_engine.analyzers.places.visits import VisitTracker
 from stream_engine.analyzers.zones import ZoneSettings
 from stream_engine.core.analyzer import Declaration
@@ -33,5 +33,6 @@ DECLARATIONS = [
             EventType(events.VISIT_ENDED, events.VisitEndedData, events.TOPIC),
         ),
         provides=Visits,
+        lends=FleetVisits,
     ),
 ]

@@ -20,3 +20,7 @@ class Visits(NamedTuple):
     lon: Floats
     """Of its last ping."""
     lat: Floats
+
+
+class FleetVisits(Visits):
+    """Those of all objects, whichever shard answers for them. An object's are oldest first."""

@@ -16,7 +16,7 @@ from stream_engine.analyzers.places.events import END_OF_INPUT, REASONS, SILENCE
 from stream_engine.analyzers.places.following import NONE, Progress, Rules, follow
 from stream_engine.analyzers.places.ping_analyzer import PingAnalyzer
 from stream_engine.analyzers.places.settings import VisitSettings
-from stream_engine.analyzers.places.values import Visits
+from stream_engine.analyzers.places.values import FleetVisits, Visits
 from stream_engine.analyzers.zones import zone_index
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.arrays import Array, Bools, Floats, Ints, Texts, stable_order
@@ -67,9 +67,15 @@ class VisitTracker(PingAnalyzer):
         """After a restore, they go on with the zones that have visits and are gone."""
         self._open: State = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
         """In order of key, and then of age."""
-        self._value: Visits | None = None
+        self._value: FleetVisits | None = None
 
     def provide(self) -> Visits | None:
+        if self._value is None:
+            return None
+        own = self._selection.share.rows(self._value.key)
+        return Visits._make(column[own] for column in self._value)
+
+    def lend(self) -> FleetVisits | None:
         return self._value
 
     def _follow(self, pings: Pings, time_s: int, now_us: int) -> Events:
@@ -132,13 +138,14 @@ class VisitTracker(PingAnalyzer):
     def _occupancies(self, zone: Ints, kind: Ints) -> Ints:
         return _count_on(np.bincount(self._open["zone"], minlength=len(self._names)), zone, kind)
 
-    def _value_of(self, visits: State, is_new: Bools, is_open: Bools, changes: _Changes) -> Visits:
+    def _value_of(
+        self, visits: State, is_new: Bools, is_open: Bools, changes: _Changes
+    ) -> FleetVisits:
         occupancy, is_start = np.zeros(len(is_new), np.int64), changes.kind == _STARTED
         occupancy[changes.visit[is_start]] = changes.occupancy[is_start]
         key, start_us, lon, lat = (visits[name] for name in ("key", "start_us", "lon", "lat"))
-        zone_key, own = self._zone_keys.take(visits["zone"]), self._selection.share.rows(key)
-        whole = Visits(key, zone_key, start_us, is_new, is_open, occupancy, lon, lat)
-        return Visits._make(column[own] for column in whole)
+        zone_key = self._zone_keys.take(visits["zone"])
+        return FleetVisits(key, zone_key, start_us, is_new, is_open, occupancy, lon, lat)
 
     def finish(self) -> Events:
         return self._end(np.ones(len(self._open["key"]), np.bool_), END_OF_INPUT)
