@@ -16,12 +16,14 @@ from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.core.temporary import temporary_path
+from stream_engine.feeds.eras import Eras
 from stream_engine.feeds.fields.mapping import Mapper, quoted
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.frames import NoPositionsError, read_table
 from stream_engine.feeds.formats.pandas_frames import as_table
 from stream_engine.feeds.formats.recognition import read_source
 from stream_engine.feeds.formats.sources import find_sources
+from stream_engine.feeds.object_ids import FileIdCheck
 from stream_engine.feeds.sorting import TimeSorter
 from stream_engine.feeds.values.date_order import count_votes, decide_order, refuse_serial_dates
 from stream_engine.feeds.values.times import day_month_votes
@@ -51,6 +53,8 @@ class FileFeed:
         self._inputs = inputs
         self._settings = settings
         self._mapper = Mapper(settings)
+        self._id_check = FileIdCheck(self._mapper, self.findings)
+        self._eras = Eras()
         self._sorter = TimeSorter(spill)
         self._parts: list[Rejects] = []
         self._rejected: Counter[Reason] = Counter()
@@ -62,11 +66,14 @@ class FileFeed:
     @property
     def total(self) -> int:
         """The number of valid pings."""
-        return self._sorter.total
+        return self._sorter.total - self._eras.stray_pings
 
     def batches(self) -> Iterator[Pings]:
         """In time order. Each call starts again."""
-        return self._sorter.batches()
+        batches = self._sorter.batches()
+        if not self._eras.strays:
+            return batches
+        return filter(len, (pings[self._eras.reasons(pings.time_us) == 0] for pings in batches))
 
     def diagnose(self, accepted: int, rejected: Counter[Reason]) -> str | None:
         """The likely cause if most input is rejected, counting the engine's own rejects too."""
@@ -84,6 +91,9 @@ class FileFeed:
         for name in self._mapper.asked_attributes:
             if name not in self.findings.attributes:
                 raise InputError(f"Setting input.attributes: no field matches {quoted(name)}.")
+        for name in {"valid", "accuracy"} - self.findings.qualifiers:
+            if path := getattr(self._settings, name):
+                raise InputError(f"Setting input.{name}: no field matches {quoted(path)}.")
 
     def _read_all(self) -> None:
         left_out: list[NoPositionsError] = []
@@ -96,19 +106,30 @@ class FileFeed:
                 left_out.append(error)
         if left_out:
             self.notes.append(f"Files left out: {len(left_out):,}. {left_out[0]}")
+        self._reject_strays()
         self.notes += self.findings.notes(self.total + self._rejected.total(), self.skipped)
+
+    def _reject_strays(self) -> None:
+        self._eras.decide(self.findings)
+        for pings in self._sorter.batches() if self._eras.strays else ():
+            reasons = self._eras.reasons(pings.time_us)
+            self._parts.append(Rejects(reasons, pings.source, pings.offset)[reasons != 0])
+            self._rejected += self._parts[-1].counts()
 
     def _read(self, source: int, each: _Input) -> None:
         validator = Validator(self._settings, self.findings)
         taken, rejected = 0, Counter[Reason]()
-        for index, raw in enumerate(each.read(self._mapper, self.findings)):
+        for index, raw in enumerate(self._id_check.read(each.read)):
             if validator.time_format is None:
                 if index == 0:
                     refuse_serial_dates(raw.time)
-                if any(day_month_votes(raw.time.gather_every(1 + len(raw.time) // 1000))):
+                votes = day_month_votes(raw.time.gather_every(1 + len(raw.time) // 1000))
+                is_known = any(notation.time_format for notation in raw.notations)
+                if any(votes) and (votes.month_first or not is_known):
                     validator.time_format = self._day_month_order(each)
             pings, rejects, skipped = validator.validate(raw, source)
             self._sorter.add(pings)
+            self._eras.add(pings.time_us, source)
             self._parts.append(rejects)
             self.skipped += skipped
             taken += len(pings)

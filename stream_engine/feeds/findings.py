@@ -17,8 +17,9 @@ _USUAL_CAUSE = {
     Reason.BAD_TIME: "The times are not understood. Check input.time, or set input.time_format.",
     Reason.BAD_POSITION: "Positions are not in decimal degrees. Check input.lon and input.lat.",
     Reason.OUT_OF_RANGE: "Positions are beyond 180 and 90 degrees. They must be WGS 84 degrees, "
-    "not metres or scaled integers.",
-    Reason.NULL_ISLAND: "Positions are 0,0, which devices send when they have no fix.",
+    "not metres. For metres, set input.crs. For scaled integers, set input.position_format to e5, "
+    "e6, e7 or semicircles.",
+    Reason.NULL_ISLAND: "Positions are at or next to 0,0, which devices send without a fix.",
     Reason.NO_FIX: "The devices say that they have no fix.",
     Reason.OUTSIDE_AREA: "Positions are outside input.area, which is west,south,east,north.",
     Reason.JUMP: "Objects move faster than input.max_speed_m_s. A few are GPS noise. If many "
@@ -40,20 +41,26 @@ class Findings:
         self.mappings: Counter[str] = Counter()
         """Records by the description of their mapping."""
         self.attributes: set[str] = set()
+        self.qualifiers: set[str] = set()
         self.examples: dict[Reason, str] = {}
         """Quotes from the input: for the user's terminal, never for a log."""
+        self.remarks: list[str] = []
+        """Finished notes, for the user's terminal."""
         self.inherited_times = 0
         self.zoneless_times = 0
+        self.repeated_hour_times = 0
+        self.positions = 0
         self.swapped = 0
         """Rejected positions that would be taken the other way round."""
 
     def note_mapping(self, mapping: FieldMapping, records: int) -> None:
         _count(self.mappings, mapping.description, records)
         self.attributes.update(mapping.attributes)
+        self.qualifiers.update(mapping.qualifiers)
         fields = mapping.fields
         if "lon" in fields:
             self._position_paths = (path_of(fields["lon"]), path_of(fields["lat"]))
-        if fields.get("time") and fields["time"][0][0].startswith(PARENT):
+        if len(fields.get("time", ())) == 1 and fields["time"][0][0].startswith(PARENT):
             self.inherited_times += records
 
     def note_cause(self, reason: Reason, cause: str, records: int = 1) -> None:
@@ -86,9 +93,15 @@ class Findings:
 
     def notes(self, pings: int, skipped: int) -> list[str]:
         notes = [f"Records skipped as not being positions: {skipped:,}."] if skipped else []
+        notes += self.remarks
         if self.zoneless_times:
             zone = self._settings.timezone or "UTC. If they are local, set input.timezone"
             notes.append(f"Times without a zone were read as {zone}.")
+        if self.repeated_hour_times:
+            notes.append(
+                "Local times that are ambiguous, as the clocks showed that hour twice: "
+                f"{self.repeated_hour_times:,}. Only the order of the rows can tell the two apart."
+            )
         if self.inherited_times:
             notes.append(
                 f"Records with no time, given that of their message: {self.inherited_times:,}."
@@ -98,6 +111,9 @@ class Findings:
         return notes
 
     def _swap_advice(self) -> str:
+        if self.swapped < min(self.positions, max(2, self.positions / 4)):
+            # Swapping the fields would break the rest.
+            return "A few positions look swapped, or are damaged. Check the devices that sent them."
         lon, lat = map(quoted, self._position_paths)
         return (
             "Latitude and longitude look swapped. If so, use "

@@ -21,6 +21,8 @@ from stream_engine.feeds.formats.payloads import PayloadReader
 from stream_engine.feeds.formats.registry import FRAME_BYTES, Part, SchemaRegistry
 from stream_engine.feeds.formats.table_text import parse_row
 from stream_engine.feeds.limits import MAX_MESSAGE_BYTES, RecordError
+from stream_engine.feeds.object_ids import StreamIdCheck
+from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.validation import Decoded, Validator
 
 OWN_PING_HEADER = ("stream-engine-ping", b"1")
@@ -37,6 +39,9 @@ _MAPPING_SETTINGS = (
     "polyline",
     "attributes",
     "time_format",
+    "position_format",
+    "valid",
+    "accuracy",
 )
 
 
@@ -92,32 +97,51 @@ class MessageDecoder:
 def _for_own_pings(settings: InputSettings) -> InputSettings:
     names = tuple(entry.partition("=")[0] for entry in settings.attributes)
     return InputSettings(
-        id="id", time="time", lon="lon", lat="lat", attributes=names, area=settings.area
+        id="id",
+        time="time",
+        lon="lon",
+        lat="lat",
+        valid="",
+        accuracy="",
+        attributes=names,
+        area=settings.area,
     )
 
 
 class _RecordReader:
     def __init__(self, settings: InputSettings, findings: Findings, topic: str) -> None:
         self._settings = settings
-        self._mapper = Mapper(settings)
-        self._payloads = PayloadReader(self._mapper)
+        self._payloads = PayloadReader(Mapper(settings))
+        self._id_check = StreamIdCheck(settings)
         self._registry = SchemaRegistry(settings, topic)
         self._findings = findings
         self._validator = Validator(settings, findings)
 
     def decode(self, records: Sequence[Record], partition: int) -> Decoded:
-        rows = RowCollector(self._mapper, self._findings)
-        offsets = [record.offset for record in records]
-        values = [record.value for record in records]
-        self._payloads.read(values, offsets, rows, lambda index: self._add(records[index], rows))
-        raw = rows.take()
+        raw = self._read(records, self._payloads, self._findings)
+        problem = self._id_check.problem(
+            raw, lambda mapper: self._read(records, PayloadReader(mapper), Findings(self._settings))
+        )
 
         def arrivals(some: Ints) -> Ints:
             at_ms = {record.offset: record.timestamp for record in records}
             return np.array([at_ms[offset] * 1000 for offset in raw.offset[some].tolist()])
 
-        decoded = self._validator.validate(raw, partition, arrivals)
-        return decoded._replace(pings=decoded.pings.unpacked())
+        pings, rejects, skipped = self._validator.validate(raw, partition, arrivals)
+        if problem:
+            self._findings.note_cause(Reason.AMBIGUOUS_FIELD, problem, len(pings))
+            rejects = Rejects.concat([rejects, pings.rejected(Reason.AMBIGUOUS_FIELD)])
+            pings = pings[:0]
+        return Decoded(pings.unpacked(), rejects, skipped)
+
+    def _read(
+        self, records: Sequence[Record], payloads: PayloadReader, findings: Findings
+    ) -> RawPings:
+        rows = RowCollector(payloads.mapper, findings)
+        offsets = [record.offset for record in records]
+        values = [record.value for record in records]
+        payloads.read(values, offsets, rows, lambda index: self._add(records[index], rows))
+        return rows.take()
 
     def _add(self, record: Record, rows: RowCollector) -> object:
         if record.value is None:
@@ -166,6 +190,8 @@ class _RecordReader:
         kind, _, path = name.partition(".")
         if kind == "@header":
             return _header(record, path)
+        if kind == "@texts":
+            return [record.key, *(value for _, value in record.headers or ())]
         if kind != "@key" or not record.key:
             return None
         key = self._key(record.key, _header(record, "__key_schema_id"), has_fields=bool(path))

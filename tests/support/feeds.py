@@ -1,5 +1,7 @@
 """Decodes messages and reads files into plain rows."""
 
+import csv
+import io
 import json
 from typing import NamedTuple
 
@@ -81,3 +83,12 @@ def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def write_table(path, rows):
+    """Dicts with the same keys, as CSV."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0])
+    writer.writeheader()
+    writer.writerows(rows)
+    return write(path, text.getvalue())

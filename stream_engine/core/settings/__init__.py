@@ -25,6 +25,10 @@ class Settings(Section):
     cluster: ClusterSettings = ClusterSettings()
     trajectory: TrajectorySettings = TrajectorySettings()
 
+    def model_post_init(self, _context: Any, /) -> None:
+        # Readers are given only their own section.
+        object.__setattr__(self, "input", self.input.with_cluster_radius(self.cluster.radius_m))
+
     def __getitem__(self, kind: type[SectionType]) -> SectionType:
         return cast(SectionType, getattr(self, kind.section))
 

@@ -2,13 +2,14 @@
 
 import io
 import re
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, field_validator
 
 from stream_engine.core.errors import InputError
 from stream_engine.core.geo.projection import is_wgs84, transformer
 from stream_engine.core.settings.base import AttachedFile, Section, TextList, TimeZone
+from stream_engine.core.settings.snapshots import ClusterSettings
 
 TIME_FORMATS = ("s", "ms", "us", "ns", "excel", "day_first", "month_first")
 
@@ -31,6 +32,11 @@ class InputSettings(Section):
     lon: str | None = None
     lat: str | None = None
     crs: str | None = Field(default=None, coerce_numbers_to_str=True)
+    position_format: Literal["degrees_minutes", "e5", "e6", "e7", "semicircles", "0_360"] | None = (
+        None
+    )
+    valid: str | None = None
+    accuracy: str | None = None
     polyline: str | None = None
     step_s: float | None = Field(default=None, gt=0, le=86_400)
     attributes: TextList = ()
@@ -45,6 +51,17 @@ class InputSettings(Section):
     idle_s: float = Field(default=150, gt=0)
     max_speed_m_s: float = Field(default=350, ge=0)
     max_objects: int = Field(default=10_000_000, ge=1)
+    _cluster_radius_m: float = PrivateAttr(ClusterSettings().radius_m)
+
+    @property
+    def cluster_radius_m(self) -> float:
+        """A fix that states a coarser accuracy is rejected."""
+        return self._cluster_radius_m
+
+    def with_cluster_radius(self, radius_m: float) -> Self:
+        copy = self.model_copy()
+        copy._cluster_radius_m = radius_m
+        return copy
 
     @field_validator("encoding")
     @classmethod

@@ -3,6 +3,7 @@
 The choice depends on the settings and the record's own names, never on earlier records.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,7 +11,13 @@ from typing import NamedTuple
 
 from stream_engine.core.rejects import Reason
 from stream_engine.core.settings.input import InputSettings
-from stream_engine.feeds.fields.names import ATTRIBUTES, attribute_of
+from stream_engine.feeds.fields.names import (
+    ATTRIBUTES,
+    attribute_of,
+    best_named,
+    object_names,
+    segments,
+)
 from stream_engine.feeds.fields.paths import (
     PARENT,
     ROLES,
@@ -20,6 +27,7 @@ from stream_engine.feeds.fields.paths import (
     path_of,
 )
 from stream_engine.feeds.fields.presets import NO_PRESET, PRESETS, Preset, named_preset
+from stream_engine.feeds.fields.qualifiers import Qualifier, find_qualifiers
 from stream_engine.feeds.limits import RecordError
 
 _REMEMBERED_SHAPES = 256
@@ -29,6 +37,21 @@ _MISSING = {
     "time": (Reason.BAD_TIME, "time", ""),
     "id": (Reason.BAD_ID, "id", " It may be @file (the file's name), @key or @header.NAME."),
 }
+
+_MAX_RIVALS = 40
+_PAIR_NAMES = frozenset(
+    ("location", "position", "coordinates", "coords", "latlon", "latlng", "latlong", "gps", "loc")
+)
+_OWNTRACKS_OTHER_TYPES = frozenset(
+    ("beacon", "card", "cmd", "configuration", "dump", "request", "status", "steps", "waypoints")
+)
+
+
+class Notation(NamedTuple):
+    """How a feed writes its values, where its preset or its names say. The settings go first."""
+
+    time_format: str | None = None
+    position_format: str | None = None
 
 
 class Rule(NamedTuple):
@@ -53,23 +76,33 @@ class FieldMapping:
     step_s: float | None
     problem: RecordError | None
     """Why no ping can be made of such a record."""
+    qualifiers: dict[Qualifier, Field]
+    notation: Notation
+    is_id_guessed: bool
+    other_names: tuple[str, ...]
+    """Of the fields that have no role, and so might be the true id."""
 
     @cached_property
     def names(self) -> list[str]:
         """Every name that is read."""
-        fields = [*self.fields.values(), *self.attributes.values()]
+        fields = [*self.fields.values(), *self.attributes.values(), *self.qualifiers.values()]
         fields += [rule.field for rule in self.rules]
         return sorted({name for field in fields for parts in field for name in parts})
 
     @cached_property
     def description(self) -> str:
-        pairs = [*self.fields.items(), *self.attributes.items()]
+        shown = [pair for pair in self.qualifiers.items() if pair[1] != self.fields.get("id")]
+        pairs = [*self.fields.items(), *shown, *self.attributes.items()]
         text = ", ".join(f"{role} = {quoted(path_of(field))}" for role, field in pairs)
         return f"{self.preset.name}: {text}" if self.preset.name else text
 
 
 class Mapper:
-    def __init__(self, settings: InputSettings, required: Sequence[str] = ROLES) -> None:
+    def __init__(
+        self, settings: InputSettings, required: Sequence[str] = ROLES, *, all_fields: bool = False
+    ) -> None:
+        """With `all_fields`, each field that has no role is an attribute, under its own name."""
+        self._all_fields = all_fields
         self.settings = settings
         self.preset = named_preset(settings.format)
         self._required = required
@@ -91,14 +124,46 @@ class Mapper:
         try:
             records = () if inherited else shape.resolve(self.settings.records or preset.records)
             attributes, rules = self._attribute_fields(shape, preset), _rules(shape, preset)
+            qualifiers = find_qualifiers(
+                shape, fields, self._qualifier_paths(preset), preset.within
+            )
+            if problem and "_type" in names:
+                rules += (Rule((("_type",),), _OWNTRACKS_OTHER_TYPES, False, None),)
             if not (inherited or shape.has(preset.detect)):
                 # A preset that was set by mistake must not quietly skip every record.
                 rules = tuple(rule for rule in rules if rule.field)
         except AmbiguousFieldError as error:
             problem = RecordError(Reason.AMBIGUOUS_FIELD, f"{_both(error)} fit the same path.")
-            records, attributes, rules = (), {}, ()
+            records, attributes, rules, qualifiers = (), {}, (), {}
         step_s = self.settings.step_s or preset.step_s
-        return FieldMapping(preset, fields, attributes, rules, records, step_s, problem)
+        others = _other_names(shape, fields, preset)
+        if self._all_fields:
+            attributes = {name: ((name,),) for name in others}
+        scale = re.search(r"e[5-7]$", segments(path_of(fields.get("lat", ())))[-1])
+        return FieldMapping(
+            preset,
+            fields,
+            attributes,
+            rules,
+            records,
+            step_s,
+            problem,
+            qualifiers,
+            Notation(None if self.settings.time else preset.time_format, scale and scale[0]),
+            not self.settings.id and "?" in preset.id,
+            others,
+        )
+
+    def _qualifier_paths(self, preset: Preset) -> dict[Qualifier, str]:
+        settings = self.settings
+        paths: dict[Qualifier, str] = {"accuracy": preset.accuracy}
+        if settings.accuracy is not None:
+            paths["accuracy"] = settings.accuracy
+        if settings.valid is not None:
+            paths |= {"valid": settings.valid, "fix_status": ""}
+        if settings.id:
+            paths["spare_id"] = ""
+        return paths
 
     def _fields(self, shape: Shape, preset: Preset) -> tuple[dict[str, Field], RecordError | None]:
         """An ambiguous role is there but empty, and a missing one is not there."""
@@ -123,9 +188,9 @@ class Mapper:
                 fields.pop(role, None)
         if doubts:
             return fields, RecordError(Reason.AMBIGUOUS_FIELD, " ".join(doubts))
-        return fields, self._missing(fields)
+        return fields, self._missing(fields, shape.scalars(preset.within))
 
-    def _missing(self, fields: dict[str, Field]) -> RecordError | None:
+    def _missing(self, fields: dict[str, Field], names: Sequence[str]) -> RecordError | None:
         found = {*fields, *(("lon", "lat") if "polyline" in fields else ())}
         missing = [role for role in _MISSING if role in self._required and role not in found]
         causes = [
@@ -137,6 +202,8 @@ class Mapper:
         ]
         if not missing:
             return None
+        if "lat" in missing and not self.settings.lat and (advice := _position_advice(names)):
+            causes = [advice]
         return RecordError(_MISSING[missing[0]][0] if found else Reason.MALFORMED, " ".join(causes))
 
     def _attribute_fields(self, shape: Shape, preset: Preset) -> dict[str, Field]:
@@ -161,6 +228,25 @@ def quoted(text: str) -> str:
 def _both(error: AmbiguousFieldError) -> str:
     *others, last = map(quoted, error.args[:6])
     return f"{'Both' if len(others) == 1 else 'Each of'} {', '.join(others)} and {last}"
+
+
+def _position_advice(names: Sequence[str]) -> str:
+    if any(name.endswith(".scale") and f"{name[:-5]}value" in names for name in names):
+        return "Numbers are in a binary form. In Debezium, set decimal.handling.mode=double."
+    for name in best_named(names, [_PAIR_NAMES]):
+        first, second = quoted(f"{name}.0"), quoted(f"{name}.1")
+        return (
+            f"No field is named like the latitude. If {quoted(name)} holds a latitude and then a "
+            f"longitude, use --set input.lat={first} --set input.lon={second}. If the longitude "
+            "is first, exchange the 0 and the 1."
+        )
+    return ""
+
+
+def _other_names(shape: Shape, fields: dict[str, Field], preset: Preset) -> tuple[str, ...]:
+    taken = {name for field in fields.values() for parts in field for name in parts}
+    names = [name for name in shape.scalars(preset.within) if name not in taken]
+    return tuple(dict.fromkeys([*object_names(names), *names]))[:_MAX_RIVALS]
 
 
 def _named_path(entry: str) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 LIST_MARK = "[]"
@@ -16,9 +16,18 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+def _ids_of(things: str) -> frozenset[str]:
+    ends = ("id", "number", "no", "nr", "ref")
+    return frozenset(thing + end for thing in _set(things) for end in ends)
+
+
+def _scaled(words: str) -> frozenset[str]:
+    """`lat_e7` is in degrees times ten to the seventh."""
+    return frozenset(word + power for word in _set(words) for power in ("e5", "e6", "e7"))
+
+
 _USUAL = {
-    "id": _set("id mmsi imei icao24 uniqueid individuallocalidentifier")
-    | {thing + end for thing in _set(_THINGS) for end in ("id", "number", "no", "nr", "ref")},
+    "id": _set("id mmsi imei icao24 uniqueid individuallocalidentifier") | _ids_of(_THINGS),
     "time": _set("""time timestamp datetime basedatetime ts tst epoch unixtime fixtime gpstime
         eventtime recordedat recordedattime timeutc utctime timestamputc datetimeutc"""),
     "lon": _set("lon lng long longitude locationlong"),
@@ -30,12 +39,38 @@ _WORDS = {
     "lon": _set("lon lng long longitude"),
     "lat": _set("lat latitude"),
 }
-_LAST_RESORT = {
-    "id": _set(_THINGS),
-    "time": _set("date t createdat updatedat"),
-    "lon": _set("x"),
-    "lat": _set("y"),
+_LESS_USUAL = {
+    "id": [_set(_THINGS)],
+    "time": [
+        _set("""trackedat measuredat observedat capturedat locatedat acquiredat reportedat
+            lastreported timeoffix timeposition"""),
+        _set("date t"),
+        _set("""lastupdated lastupdate lastupdatedat lastseen timereceived receivedat received
+            sentat seenat loggedat"""),
+        _set("createdat updatedat"),
+    ],
+    "lon": [
+        _scaled("lon lng longitude") | _set("longitudeew"),
+        _set("x"),
+    ],
+    "lat": [_scaled("lat latitude") | _set("latitudens"), _set("y")],
 }
+"""From the best to the worst."""
+_NO_MOMENT = _set("is has real idle travel wait waiting dwell elapsed total up")
+"""With one of these words, a name that ends in "time" is that of a flag or a duration."""
+_OTHER_MOMENT = _set("start end arrival departure scheduled planned expected estimated eta")
+
+CARRIED_IDS = _ids_of("collar tag transmitter logger")
+"""What an animal or a parcel carries. It stands in where the bearer has no id."""
+INDIRECT_IDS = [
+    CARRIED_IDS,
+    _ids_of("user driver rider courier person participant") | _set("uid"),
+    _ids_of("track trajectory traj trace") | _set("tid"),
+]
+"""What moves with an object, from the best to the worst. Used only where there is no other id."""
+_LABELS = _set("plate licenseplate licenceplate registration callsign user username driver name")
+ROW_IDS = _set("id uid uniqueid objectid")
+"""As often the key of a table's row as that of an object."""
 
 ATTRIBUTES = {
     "route": _set("route routeid"),
@@ -60,15 +95,30 @@ def segments(path: str) -> tuple[str, ...]:
 
 def candidates(role: str, names: Sequence[str]) -> list[str]:
     """The fields that could be the id, time, lon or lat: all those of the best kind present."""
-    tests: list[Callable[[str], bool]] = [
-        lambda name: is_usual(role, name),
-        lambda name: _last_word(name) in _WORDS[role],
-        lambda name: segments(name)[-1] in _LAST_RESORT[role],
-    ]
-    for test in tests:
-        if found := [name for name in names if test(name)]:
-            return found
-    return []
+    worded = [name for name in names if _words(name)[-1] in _WORDS[role]]
+    other_moments: list[str] = []
+    if role == "time":
+        worded = [name for name in worded if _NO_MOMENT.isdisjoint(_words(name))]
+        other_moments = [name for name in worded if not _OTHER_MOMENT.isdisjoint(_words(name))]
+    return (
+        [name for name in names if is_usual(role, name)]
+        or [name for name in worded if name not in other_moments]
+        or best_named(names, _LESS_USUAL[role][:1])
+        or (best_named(names, _LESS_USUAL[role][2:3]) if other_moments else [])
+        or other_moments
+        or best_named(names, _LESS_USUAL[role])
+    )
+
+
+def best_named(names: Sequence[str], kinds: Sequence[frozenset[str]]) -> list[str]:
+    """The names of the first of the kinds that has any."""
+    of_each_kind = ([name for name in names if segments(name)[-1] in kind] for kind in kinds)
+    return next(filter(None, of_each_kind), [])
+
+
+def object_names(names: Sequence[str]) -> list[str]:
+    """Of fields whose values could tell objects apart, those whose names say so best."""
+    return best_named(names, [_USUAL["id"] - ROW_IDS, *INDIRECT_IDS, _set(_THINGS), _LABELS])
 
 
 def is_usual(role: str, name: str) -> bool:
@@ -83,8 +133,8 @@ def attribute_of(name: str) -> str | None:
 
 
 @lru_cache(maxsize=8192)
-def _last_word(name: str) -> str:
-    """The last word that is no unit, as in `gpsLatitude` and `lat_deg`."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name.rpartition(".")[2])]
+def _words(name: str) -> tuple[str, ...]:
+    """Those that are no unit, as in `gpsLatitude` and `lat_deg`. There is at least one."""
+    words = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.rpartition(".")[2]))
     units = ("deg", "degrees", "dd", "wgs", "utc", "local", "s", "ms", "us", "ns", "unix", "iso")
-    return next((word for word in reversed(words) if word not in units), "")
+    return tuple(word for word in words if word not in units) or ("",)

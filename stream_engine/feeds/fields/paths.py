@@ -5,13 +5,22 @@ that has a value, `a+b` joins two, `*` is any one key, and `?` is whichever fiel
 `../a` is in the record around this one, and `@a` is outside the record, such as the message's key.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from stream_engine.feeds.fields.names import LIST_MARK, candidates, is_usual, segments
+from stream_engine.feeds.fields.names import (
+    INDIRECT_IDS,
+    LIST_MARK,
+    best_named,
+    candidates,
+    is_usual,
+    segments,
+)
 
 PARENT = "../"
 ROLES = ("id", "time", "lon", "lat")
+PAIR_ITEM = re.compile(r"[.\[]([01])\]?$")
 
 Field = tuple[tuple[str, ...], ...]
 """Alternatives, each being the names to join. Empty when the record has no such field."""
@@ -41,6 +50,13 @@ class Shape:
                 alternatives += [tuple(parts)] if all(parts) else []
             elif not alternatives and (guess := self._guess(role, within)):
                 alternatives.append(guess)
+        if role == "id" and not alternatives and "?" in path.split("|"):
+            names = self.scalars(within)
+            own = [name for name in names if not name.startswith(PARENT)]
+            if found := best_named(own, INDIRECT_IDS) or best_named(names, INDIRECT_IDS):
+                return ((_only(found),),)
+        if role in ("lon", "lat") and not alternatives and (item := PAIR_ITEM.search(path)):
+            return self.resolve(path[: item.start()], within=within)  # Both are in one text.
         return tuple(alternatives)
 
     def has(self, path: str) -> bool:
@@ -90,8 +106,10 @@ class Shape:
         if not found:
             return ()
         name = _only(found)
-        if role == "time" and segments(name)[-1] == "time":
-            dates = [each for each in own if segments(each) == (*segments(name)[:-1], "date")]
+        *around, last = segments(name)
+        if role == "time" and "time" in last and not re.search("date|stamp", last):
+            wanted = [(*around, last.replace("time", "date")), (*around, "date")]
+            dates = [each for keys in wanted for each in own if segments(each) == keys]
             return (*dates[:1], name)
         return (name,)
 

@@ -30,6 +30,14 @@ class Preset:
     lat: str = "?"
     polyline: str = ""
     step_s: float | None = None
+    time_format: str | None = None
+    accuracy: str = "?"
+    topic: str = ""
+    """Matches the feed's MQTT topic. Its group `a` is the field `@topic.a`."""
+    id_aliases: Mapping[str, str] = field(default_factory=dict)
+    """For the first part of a joined id."""
+    unique: str = ""
+    """A field that counts as missing in the records of one message that share its value."""
     keep: _Rules = field(default_factory=dict)
     """A record is skipped unless each of these fields has one of the values. `""` is absent."""
     skip: _Rules = field(default_factory=dict)

@@ -11,15 +11,17 @@ import numpy as np
 from stream_engine.core.rejects import Reason
 from stream_engine.core.times import US_PER_S
 from stream_engine.feeds.fields.flattening import Flat, flatten, parse_json
-from stream_engine.feeds.fields.mapping import FieldMapping, Mapper, quoted
+from stream_engine.feeds.fields.mapping import FieldMapping, Mapper, Notation, Rule, quoted
 from stream_engine.feeds.fields.names import LIST_MARK
 from stream_engine.feeds.fields.paths import PARENT, ROLES, Field
 from stream_engine.feeds.fields.presets import NO_PRESET, Preset
+from stream_engine.feeds.fields.qualifiers import Qualifier
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.limits import MAX_VALUE_CHARS, RecordError
 from stream_engine.feeds.values.conversion import as_text, number_or_text_column, text_column
+from stream_engine.feeds.values.marks import PLACEHOLDERS
+from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.times import TIME_OF_DAY
-from stream_engine.feeds.values.validation import RawPings
 
 Outside = Callable[[str], object]
 """Gives the value of a name like `@key`, or None."""
@@ -31,8 +33,11 @@ class _Wrapper(NamedTuple):
     values: Flat
     names: tuple[str, ...]
     preset: Preset
+    shared: frozenset[str] = frozenset()
+    """The values of the preset's `unique` field that several of the pings have."""
 
 
+_BSON_TYPES = re.compile(r"(\.\$(date|number\w+))+$")
 _NO_WRAPPER = _Wrapper({}, (), NO_PRESET)
 
 
@@ -48,6 +53,8 @@ class RowCollector:
     def _clear(self) -> None:
         self._columns: dict[str, list[Any]] = {role: [] for role in ROLES}
         self._attributes: dict[str, list[Any]] = {}
+        self._qualifiers: dict[Qualifier, list[Any]] = {}
+        self._notations: dict[Notation, list[int]] = {}
         self._offsets: list[int] = []
         self._delays_us: dict[int, range] = {}
         self._refused: list[tuple[Reason, int]] = []
@@ -69,7 +76,7 @@ class RowCollector:
         self,
         mapping: FieldMapping,
         columns: Mapping[str, list[Any]],
-        attributes: Mapping[str, list[Any]],
+        values_of: Callable[[Field], list[Any]],
         offsets: Sequence[int],
     ) -> None:
         for role, values in columns.items():
@@ -77,9 +84,7 @@ class RowCollector:
                 self._columns[role] += values
             else:
                 self._columns[role] = values  # Most batches are one run, and need no copy.
-        for name, values in attributes.items():
-            self._attribute(name).extend(values)
-        self._offsets += offsets
+        self._add_the_rest(mapping, values_of, offsets)
         self._used[mapping] += len(offsets)
 
     def refuse(self, error: RecordError, offset: int | None) -> None:
@@ -98,10 +103,21 @@ class RowCollector:
             number_or_text_column(self._columns["lon"]),
             number_or_text_column(self._columns["lat"]),
             np.frombuffer(array("q", self._offsets), np.int64),
-            {name: text_column(self._attribute(name)) for name in sorted(self._attributes)},
+            {
+                name: text_column(self._filled(values))
+                for name, values in sorted(self._attributes.items())
+            },
             delay_us,
             self._refused,
             self.skipped,
+            {
+                kind: (text_column if kind == "spare_id" else number_or_text_column)(
+                    self._filled(values)
+                )
+                for kind, values in self._qualifiers.items()
+            },
+            {notation: np.array(rows, np.int64) for notation, rows in self._notations.items()},
+            max(self._used, key=self._used.__getitem__, default=None),
         )
         self._clear()
         return raw
@@ -110,20 +126,38 @@ class RowCollector:
         self._records += 1
         return self._records if offset is None else offset
 
-    def _attribute(self, name: str) -> list[Any]:
-        column = self._attributes.setdefault(name, [])
+    def _filled(self, column: list[Any]) -> list[Any]:
         column += [None] * (len(self._offsets) - len(column))
         return column
+
+    def _add_the_rest(
+        self, mapping: FieldMapping, values_of: Callable[[Field], list[Any]], offsets: Sequence[int]
+    ) -> None:
+        """Completes the rows whose id, time and position have been added."""
+        for name, field in mapping.attributes.items():
+            self._filled(self._attributes.setdefault(name, [])).extend(values_of(field))
+        for kind, field in mapping.qualifiers.items():
+            self._filled(self._qualifiers.setdefault(kind, [])).extend(values_of(field))
+        start = len(self._offsets)
+        self._offsets += offsets
+        if any(mapping.notation):
+            rows = self._notations.setdefault(mapping.notation, [])
+            rows += range(start, len(self._offsets))
 
     def _add(self, record: object, offset: int | None, outside: Outside, around: _Wrapper) -> None:
         try:
             flat = flatten(record, self._mapper.settings.columns)
             mapping = self._mapper.choose(tuple(flat), around.names, around.preset)
+            if mapping.problem and (unpacked := _with_row_parsed(flat, mapping.preset)):
+                flat = unpacked
+                mapping = self._mapper.choose(tuple(flat), around.names, around.preset)
             inner = _inner_records(flat, mapping)
             if inner is None:
+                if around.shared and as_text(flat.get(around.preset.unique)) in around.shared:
+                    flat[around.preset.unique] = None
                 for name in mapping.names:
                     if name not in flat:
-                        flat[name] = outside(name) if name[0] == "@" else around.values[name]
+                        flat[name] = _from_outside(name, outside, around, mapping.preset)
                 self.add_flat(flat, mapping, offset)
                 return
         except RecordError as error:
@@ -131,14 +165,15 @@ class RowCollector:
             return
         self.skipped += not inner
         values = {PARENT + name: value for name, value in flat.items()}
-        wrapper = _Wrapper(values, tuple(values), mapping.preset if mapping.records else NO_PRESET)
+        preset = mapping.preset if mapping.records else NO_PRESET
+        wrapper = _Wrapper(values, tuple(values), preset, _shared_values(inner, preset.unique))
         for item in inner:
             self._add(item, offset, outside, wrapper)
 
     def add_flat(self, flat: Flat, mapping: FieldMapping, offset: int | None) -> None:
         """Add one record that has a value for each of the mapping's names, or raise."""
         for rule in mapping.rules:
-            if ((as_text(_value(flat, rule.field)) or "").lower() in rule.values) != rule.wanted:
+            if not _passes(flat, rule):
                 number = self._number(offset)
                 if rule.reason:
                     self._refused.append((rule.reason, number))
@@ -150,15 +185,19 @@ class RowCollector:
             raise RecordError(mapping.problem.reason, str(mapping.problem))
         row = {role: _value(flat, field, role) for role, field in mapping.fields.items()}
         row = {role: _unless_bool(value) for role, value in row.items()}
+        if mapping.preset.id_aliases and not self._mapper.settings.id:
+            first, slash, rest = (as_text(row.get("id")) or "").partition("/")
+            row["id"] = mapping.preset.id_aliases.get(first, first) + slash + rest
+        if len(times := mapping.fields.get("time", ())) > 1 and times[-1][0].startswith(PARENT):
+            self._findings.inherited_times += _value(flat, times[:-1]) in (None, 0, "0")
         if "polyline" in row:
             count = self._add_points(row, mapping.step_s)
         else:
             count = 1
             for role, column in self._columns.items():
                 column.append(row.get(role))
-        for name, field in mapping.attributes.items():
-            self._attribute(name).extend([_value(flat, field)] * count)
-        self._offsets += [self._number(offset)] * count
+        offsets = [self._number(offset)] * count
+        self._add_the_rest(mapping, lambda field: [_value(flat, field)] * count, offsets)
         self._used[mapping] += 1
 
     def _add_points(self, row: Mapping[str, Any], step_s: float | None) -> int:
@@ -192,6 +231,10 @@ def listing(names: Sequence[str] | Flat) -> str:
     return ", ".join(shown) + (", ..." if len(names) > len(shown) else "")
 
 
+def _passes(flat: Flat, rule: Rule) -> bool:
+    return ((as_text(_value(flat, rule.field)) or "").lower() in rule.values) == rule.wanted
+
+
 def _chained(parts: list[Any]) -> list[Any]:
     return [item for part in parts for item in (part if isinstance(part, list) else [None])]
 
@@ -204,8 +247,48 @@ def _value(flat: Flat, field: Field, role: str = "") -> Any:
             value = _bounded(flat[names[0]])
         else:
             value = _joined([_bounded(flat[name]) for name in names], role)
-        if value is not None and value != "":
+        if value is None or value == "":
+            continue
+        # Protobuf writes a missing time as 0.
+        is_unset = value in (0, "0") if role == "time" else role == "id" and _is_placeholder(value)
+        if not is_unset or names is field[-1]:
             return value
+    return None
+
+
+def _is_placeholder(value: Any) -> bool:
+    return type(value) is str and value in PLACEHOLDERS
+
+
+def _from_outside(name: str, outside: Outside, around: _Wrapper, preset: Preset) -> object:
+    if name[0] != "@":
+        return around.values[name]
+    kind, _, part = name.partition(".")
+    if kind != "@topic":
+        return outside(name)
+    texts = outside("@texts")  # Bridges put the MQTT topic in the key, or in a header of any name.
+    for text in texts if isinstance(texts, list) and preset.topic else ():
+        if match := re.search(preset.topic, as_text(_bounded(text)) or ""):
+            return match.groupdict().get(part)
+    return None
+
+
+def _shared_values(records: list[Any], path: str) -> frozenset[str]:
+    if not path:
+        return frozenset()
+    for key in path.split("."):
+        records = [record.get(key) for record in records if isinstance(record, dict)]
+    counts = Counter(map(as_text, records))
+    return frozenset(value for value, count in counts.items() if value and count > 1)
+
+
+def _with_row_parsed(flat: Flat, preset: Preset) -> Flat | None:
+    """Debezium gives a MongoDB document as JSON text, with some values wrapped in their type."""
+    for name in preset.within.split("|"):
+        if isinstance(text := flat.get(name), str) and text.startswith("{"):
+            row = flatten({name: parse_json(text)}, ())
+            rest = {key: value for key, value in flat.items() if key != name}
+            return rest | {_BSON_TYPES.sub("", key): value for key, value in row.items()}
     return None
 
 
@@ -233,6 +316,8 @@ def _inner_records(flat: Flat, mapping: FieldMapping) -> list[Any] | None:
             raise RecordError(Reason.MALFORMED, "The field that input.records names is no list.")
         return inner
     if mapping.preset.within or mapping.fields.keys() & {"lon", "lat", "polyline"}:
+        return None
+    if any(not _passes(flat, rule) for rule in mapping.rules if rule.field == (("_type",),)):
         return None
     lists = {name: value for name, value in flat.items() if isinstance(value, list)}
     filled = [name for name, items in lists.items() if any(isinstance(i, dict) for i in items)]

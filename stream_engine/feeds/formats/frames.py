@@ -146,7 +146,22 @@ def map_frame(
     ids, time, lon, lat = (_column(columns, mapping.fields.get(role, ()), role) for role in ROLES)
     attributes = {name: _column(columns, field) for name, field in mapping.attributes.items()}
     skipped = len(frame) - len(offsets) - len(refused)
-    raw = RawPings(ids, time, lon, lat, offsets, attributes, 0, refused, skipped)
+    qualifiers = {kind: _column(columns, field) for kind, field in mapping.qualifiers.items()}
+    notations = {mapping.notation: np.arange(len(offsets))} if any(mapping.notation) else {}
+    raw = RawPings(
+        ids,
+        time,
+        lon,
+        lat,
+        offsets,
+        attributes,
+        0,
+        refused,
+        skipped,
+        qualifiers,
+        notations,
+        mapping,
+    )
     return in_degrees(raw, mapper.settings.crs)
 
 

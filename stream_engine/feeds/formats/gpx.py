@@ -85,8 +85,9 @@ class _Handler:
         parent = self._open[-1] if self._open else ""
         if name == self._kind:
             self.points.append((self._line, self._point))
-        elif parent == self._kind and name in ("time", "name", "type"):
-            self._point[name] = self._text.strip()
+        elif parent == self._kind and name in ("time", "name", "type", "fix"):
+            if name != "name" or name not in self._track:  # A point's name is not its track's.
+                self._point[name] = self._text.strip()
         elif parent == self._kind[:3] and name in ("name", "type"):
             self._track[name] = self._text.strip()
 

@@ -1,5 +1,6 @@
 """GTFS-Realtime's protobuf form, as the document that its JSON form is."""
 
+import re
 from typing import Any
 
 from stream_engine.core.rejects import Reason
@@ -8,7 +9,7 @@ from stream_engine.feeds.limits import RecordError
 
 def looks_like_gtfs(start: bytes) -> bool:
     """A feed opens with its header (field 1), and that with its version (field 1), such as 2.0."""
-    return start[:1] == b"\n" and start[2:3] == b"\n" and start[4:5].isdigit() and start[3] < 9
+    return re.match(rb"\n[\x80-\xff]{0,3}[\x00-\x7f]\n[\x01-\x08]\d", start) is not None
 
 
 def parse_gtfs(payload: bytes) -> dict[str, Any]:

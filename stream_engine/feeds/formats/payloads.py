@@ -14,7 +14,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from stream_engine.feeds.fields.mapping import FieldMapping, Mapper
-from stream_engine.feeds.fields.paths import ROLES
+from stream_engine.feeds.fields.paths import ROLES, Field
 from stream_engine.feeds.formats.documents import RowCollector
 from stream_engine.feeds.limits import MAX_FIELDS, MAX_MESSAGE_BYTES, MAX_PATH_CHARS
 
@@ -31,7 +31,7 @@ class _Parser(NamedTuple):
 
 class PayloadReader:
     def __init__(self, mapper: Mapper) -> None:
-        self._mapper = mapper
+        self.mapper = mapper
         self._compile = lru_cache(_REMEMBERED_PARSERS)(self._compile_parser)
         self._parser: _Parser | None = None
         self._last_names: tuple[str, ...] = ()
@@ -76,8 +76,12 @@ class PayloadReader:
                     self._parser = self._compile(names) or self._parser
 
     def _compile_parser(self, names: tuple[str, ...]) -> _Parser | None:
-        mapping = self._mapper.choose(names)
-        fields = [*mapping.fields.values(), *mapping.attributes.values()]
+        mapping = self.mapper.choose(names)
+        fields = [
+            *mapping.fields.values(),
+            *mapping.attributes.values(),
+            *mapping.qualifiers.values(),
+        ]
         if (
             mapping.problem
             or mapping.preset.name
@@ -114,8 +118,8 @@ def _add_run(parser: _Parser, run: list[Any], offsets: Sequence[int], rows: RowC
         "lon": [record.lon for record in run],
         "lat": [record.lat for record in run],
     }
-    attributes = {
-        name: list(map(attrgetter(parser.slots[field[0][0]]), run))
-        for name, field in parser.mapping.attributes.items()
-    }
-    rows.add_columns(parser.mapping, columns, attributes, offsets)
+
+    def values_of(field: Field) -> list[Any]:
+        return list(map(attrgetter(parser.slots[field[0][0]]), run))
+
+    rows.add_columns(parser.mapping, columns, values_of, offsets)

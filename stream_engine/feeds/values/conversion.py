@@ -38,7 +38,7 @@ def as_text(value: object) -> str | None:
 
 
 def number_or_text_column(values: Sequence[Any]) -> pl.Series:
-    """No value may be a bool, which would pass for a number."""
+    """A bool may pass for 0 or 1."""
     try:
         return pl.Series(np.frombuffer(array("d", values)))
     except (TypeError, ValueError, OverflowError):

@@ -11,6 +11,7 @@ from stream_engine.feeds.values.times import EXCEL_EPOCH_DAYS, Votes, day_month_
 from stream_engine.feeds.values.validation import DAY_MONTH_ADVICE, RawPings
 
 _EXCEL_DAYS = (EXCEL_EPOCH_DAYS + 3652, EXCEL_EPOCH_DAYS + 36_525)  # 1980 to 2070.
+_CLOCK_ALONE = r"^([01]\d|2[0-3])[0-5]\d[0-5]\d([.,]\d+)?$"
 
 
 def count_votes(batches: Iterable[RawPings]) -> Votes:
@@ -37,6 +38,15 @@ def refuse_serial_dates(times: pl.Series) -> None:
     numbers = to_numbers(times.gather_every(1 + len(times) // 1000))
     if not len(numbers := numbers[np.isfinite(numbers)]):
         return
+    if (
+        times.dtype == pl.String
+        and times.head(1000).drop_nulls().str.contains(_CLOCK_ALONE).all()
+        and times.str.starts_with("0").any()
+    ):
+        raise InputError(
+            "Times like 093000 are times of day. Add the field with the date, as in --set "
+            "input.time=DATE+CLOCK. If they are seconds, set input.time_format=s."
+        )
     if np.all((_EXCEL_DAYS[0] < numbers) & (numbers < _EXCEL_DAYS[1])) and np.any(numbers % 1):
         raise InputError(
             f"Times like {numbers[0]} may be a spreadsheet's days, or seconds. "

@@ -1,8 +1,6 @@
 """Judges raw columns, from any source, and gives valid pings and rejects."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +8,7 @@ import polars as pl
 
 from stream_engine.core.arrays import Bools, Bytes, Floats, Ints, Texts
 from stream_engine.core.errors import InputError
+from stream_engine.core.identity import keys_of
 from stream_engine.core.packed_texts import sizes_of
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
@@ -19,8 +18,23 @@ from stream_engine.feeds.fields.mapping import quoted
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.limits import MAX_ATTRIBUTE_BYTES, MAX_ID_BYTES, MAX_VALUE_CHARS
 from stream_engine.feeds.values.conversion import NOT_TEXT, to_numbers, to_text, to_utf8
+from stream_engine.feeds.values.marks import (
+    PLACEHOLDERS,
+    are_missing,
+    are_placeholders,
+    are_seconds_of_a_minute,
+    marked_as_no_ping,
+    marked_invalid,
+)
+from stream_engine.feeds.values.positions import (
+    AIS_NO_LAT,
+    AIS_NO_LON,
+    PositionReader,
+    fit_degrees_minutes,
+)
+from stream_engine.feeds.values.raw import RawPings as RawPings
 from stream_engine.feeds.values.times import DATE_ALONE, day_month_votes, read_times
-from stream_engine.feeds.values.wall_clock import Arrivals, WallClock
+from stream_engine.feeds.values.wall_clock import Arrivals, WallClock, is_folded
 
 DAY_MONTH_ADVICE = (
     "Dates like 03/04/2021 can be read two ways. Set input.time_format to day_first or month_first."
@@ -29,25 +43,19 @@ _DATE_ALONE_ADVICE = (
     "Times are dates with no time of day. If that is in another field, set input.time=DATE+CLOCK. "
     "Otherwise set input.time_format: %Y%m%d or the like for midnight, or s for seconds."
 )
+_SECONDS_ADVICE = (
+    "These numbers are no times: AIS reports carry only the second of the minute. Set input.time "
+    "to the field that has the time of reception."
+)
+_FOLDED_ADVICE = (
+    "These local times are ambiguous: the clocks showed that hour twice, and the order of the rows "
+    "mixes the two. Export the times in UTC or with their offset, or the rows as they arrived."
+)
+_NULL_ISLAND_DEGREES = 0.01
+_SKIPPED = 255
+"""In place of a reason."""
 _NO_REJECTS = Rejects.concat([])
 _BASE64_DECIMAL = r"^[A-Za-z0-9+/]{2,14}(?:=|==|[A-Za-z+/][A-Za-z0-9+/]*)$"
-
-
-@dataclass(frozen=True)
-class RawPings:
-    """Mapped, but with values of whatever type the source had."""
-
-    id: pl.Series
-    time: pl.Series
-    lon: pl.Series
-    lat: pl.Series
-    offset: Ints
-    attributes: dict[str, pl.Series] = field(default_factory=dict)
-    delay_us: Ints | int = 0
-    """After `time`, for the points of a polyline."""
-    refused: Sequence[tuple[Reason, int]] = ()
-    """The offsets of records that gave no row."""
-    skipped: int = 0
 
 
 class Decoded(NamedTuple):
@@ -64,6 +72,7 @@ class Validator:
         self._settings = settings
         self._findings = findings
         self._clock = WallClock(settings.timezone) if settings.timezone else None
+        self._positions = PositionReader(settings)
         self.time_format = settings.time_format
         # A format or zone that the library refuses should stop the start, and not a batch.
         read_times(pl.Series(["0"]), self.time_format)
@@ -73,12 +82,12 @@ class Validator:
             raise InputError("Setting input.timezone: should be like Europe/Warsaw.") from None
 
     def validate(self, raw: RawPings, source: int, arrivals: Arrivals | None = None) -> Decoded:
-        ids = self._ids(raw.id)
-        time_us = self._times(raw, ids, arrivals)
-        lon, lat = to_numbers(raw.lon), to_numbers(raw.lat)
+        """`arrivals` is None for a file."""
+        ids = self._ids(raw)
+        lon, lat = self._positions.read(raw, is_file=arrivals is None)
+        time_us = self._times(raw, ids, arrivals, (lon, lat))
         reason = self._judge_positions(lon, lat)
         reason[time_us == NO_TIME] = Reason.BAD_TIME
-        reason[sizes_of(ids) == 0] = Reason.BAD_ID
         attributes = {
             name: to_utf8(to_text(column), MAX_ATTRIBUTE_BYTES)
             for name, column in raw.attributes.items()
@@ -86,9 +95,12 @@ class Validator:
         pings = Pings.of(
             ids, time_us, lon, lat, source=source, offset=raw.offset, attributes=attributes
         )
-        bad = np.flatnonzero(reason)
-        if not (len(bad) or raw.refused):
+        reason[(sizes_of(ids) == 0) | are_placeholders(pings.key)] = Reason.BAD_ID
+        if not (raw.qualifiers or raw.refused or reason.any()):
             return Decoded(pings, _NO_REJECTS, raw.skipped)
+        self._heed_marks(raw, reason, lon, lat)
+        is_skipped = reason == _SKIPPED
+        bad = np.flatnonzero((reason != 0) & ~is_skipped)
         refused = np.array(raw.refused, np.int64).reshape(-1, 2)
         offsets = np.concatenate([refused[:, 1], raw.offset[bad]])
         reasons = np.concatenate([refused[:, 0].astype(np.uint8), reason[bad]])
@@ -96,36 +108,82 @@ class Validator:
         rejects = Rejects(reasons[order], np.full(len(order), source, np.int32), offsets[order])
         if len(bad):
             self._explain(raw, reason)
-            pings = pings[reason == 0]
-        return Decoded(pings, rejects, raw.skipped)
+            self._explain_ranges(reason, lon, lat)
+        kept = pings[reason == 0] if reason.any() else pings
+        return Decoded(kept, rejects, raw.skipped + int(is_skipped.sum()))
 
-    def _ids(self, column: pl.Series) -> Texts:
+    def _heed_marks(self, raw: RawPings, reason: Bytes, lon: Floats, lat: Floats) -> None:
+        """What a record says about itself goes before what is wrong with it."""
+        is_other = marked_as_no_ping(raw)
+        reason[is_other] = _SKIPPED
+
+        def mark_no_fix(rows: Ints, cause: str) -> None:
+            if len(rows := rows[~np.isin(reason[rows], (_SKIPPED, Reason.NO_FIX))]):
+                reason[rows] = Reason.NO_FIX
+                self._findings.note_cause(Reason.NO_FIX, cause, len(rows))
+
+        if len(rows := np.flatnonzero(np.isnan(lon) & np.isnan(lat))):
+            is_empty = are_missing(raw.lon.gather(rows)) & are_missing(raw.lat.gather(rows))
+            mark_no_fix(rows[is_empty], "Both coordinates are empty, or like NA.")
+        mark_no_fix(
+            np.flatnonzero(marked_invalid(raw)),
+            "The records say that they are not valid. If their field means something else, "
+            "use --set input.valid= to ignore it.",
+        )
+        if (accuracy := raw.qualifiers.get("accuracy")) is not None:
+            radius_m = self._settings.cluster_radius_m
+            mark_no_fix(
+                np.flatnonzero(to_numbers(accuracy) > radius_m),
+                f"Their stated accuracy is coarser than cluster.radius_m, {radius_m:g} m, as that "
+                "of a cell tower is. To keep them, use --set input.accuracy= to ignore it.",
+            )
+
+    def _ids(self, raw: RawPings) -> Texts:
         """Empty where the id is not valid."""
-        text = to_text(column)
+        text = to_text(raw.id)
+        if (spare := raw.qualifiers.get("spare_id")) is not None:
+            text = to_text(spare).zip_with(pl.Series(are_missing(text)), text)
         if self._settings.id_pattern:
             text = _extract(text.fill_null(""), self._settings.id_pattern)
         return to_utf8(text, MAX_ID_BYTES)
 
-    def _times(self, raw: RawPings, ids: Texts, arrivals: Arrivals | None) -> Ints:
+    def _times(
+        self, raw: RawPings, ids: Texts, arrivals: Arrivals | None, place: tuple[Floats, Floats]
+    ) -> Ints:
         us, is_local = read_times(raw.time, self.time_format)
+        for notation, rows in raw.notations.items():
+            if notation.time_format and not self.time_format:
+                us[rows], is_local[rows] = read_times(raw.time.gather(rows), notation.time_format)
+        if "mmsi" in raw.qualifiers and not self.time_format:
+            self._refuse_times(
+                us, np.flatnonzero(are_seconds_of_a_minute(raw, us)), _SECONDS_ADVICE
+            )
         rows = np.flatnonzero(is_local & (us != NO_TIME))
         self._findings.zoneless_times += len(rows)
         if self._clock and len(rows):
             of_rows = (lambda some: arrivals(rows[some])) if arrivals else None
-            us[rows] = self._clock.to_utc(us[rows], ids[rows], of_rows)
-            if skipped := int((us[rows] == NO_TIME).sum()):
-                cause = "The clocks of input.timezone skipped these times. Check the zone."
-                self._findings.note_cause(Reason.BAD_TIME, cause, skipped)
+            us[rows], repeated = self._clock.to_utc(us[rows], ids[rows], of_rows)
+            cause = "The clocks of input.timezone skipped these times. Check the zone."
+            self._refuse_times(us, rows[us[rows] == NO_TIME], cause)
+            if arrivals is None and len(rows := rows[repeated]):
+                self._findings.repeated_hour_times += len(rows)
+                if is_folded(keys_of(ids[rows]), us[rows], place[0][rows], place[1][rows]):
+                    self._refuse_times(us, rows, _FOLDED_ADVICE)
         return np.where(us == NO_TIME, NO_TIME, us + raw.delay_us)
+
+    def _refuse_times(self, us: Ints, rows: Ints, cause: str) -> None:
+        if len(rows):
+            us[rows] = NO_TIME
+            self._findings.note_cause(Reason.BAD_TIME, cause, len(rows))
 
     def _judge_positions(self, lon: Floats, lat: Floats) -> Bytes:
         reason = np.zeros(len(lon), np.uint8)
         if self._settings.area:
             reason[~self._is_wanted(lon, lat)] = Reason.OUTSIDE_AREA
-        reason[(np.abs(lon) > 180) | (np.abs(lat) > 90)] = Reason.OUT_OF_RANGE
-        if len(rows := np.flatnonzero(reason)):
-            self._findings.swapped += int(self._is_wanted(lat[rows], lon[rows]).sum())
-        reason[(lon == 0) & (lat == 0)] = Reason.NULL_ISLAND
+        lon_size, lat_size = np.abs(lon), np.abs(lat)
+        reason[(lon_size > 180) | (lat_size > 90)] = Reason.OUT_OF_RANGE
+        reason[np.maximum(lon_size, lat_size) < _NULL_ISLAND_DEGREES] = Reason.NULL_ISLAND
+        self._findings.positions += len(lon)
         reason[~(np.isfinite(lon) & np.isfinite(lat))] = Reason.BAD_POSITION
         return reason
 
@@ -134,6 +192,28 @@ class Validator:
         # As in GeoJSON, a box whose west is greater than its east crosses the antimeridian.
         between = (west <= lon) & (lon <= east) if west <= east else (west <= lon) | (lon <= east)
         return between & (np.abs(lon) <= 180) & (south <= lat) & (lat <= north)
+
+    def _explain_ranges(self, reasons: Bytes, lon: Floats, lat: Floats) -> None:
+        rows = np.flatnonzero(np.isin(reasons, (Reason.OUT_OF_RANGE, Reason.OUTSIDE_AREA)))
+        lon, lat, is_beyond = lon[rows], lat[rows], reasons[rows] == Reason.OUT_OF_RANGE
+        is_unavailable = (lat == AIS_NO_LAT) | (lon == AIS_NO_LON)
+        self._findings.swapped += int((self._is_wanted(lat, lon) & ~is_unavailable).sum())
+        could_be_minutes = (np.abs(lat) > 180) & fit_degrees_minutes(lon, lat)
+        for is_so, cause in (
+            (is_unavailable, 'A latitude of 91 or a longitude of 181 is AIS\'s "not available".'),
+            (
+                could_be_minutes,
+                "Positions look like degrees and minutes, with 4818.6 for 48°18.6'. If so, set "
+                "input.position_format=degrees_minutes.",
+            ),
+            (
+                (lon > AIS_NO_LON) & (lon <= 360) & (np.abs(lat) <= 90),
+                "Longitudes are past 180. If they run from 0 to 360, and are not just damaged, "
+                "set input.position_format=0_360.",
+            ),
+        ):
+            if count := int((is_so & is_beyond).sum()):
+                self._findings.note_cause(Reason.OUT_OF_RANGE, cause, count)
 
     def _explain(self, raw: RawPings, reasons: Bytes) -> None:
         for reason, columns in (
@@ -158,6 +238,8 @@ class Validator:
 
     def _particular_cause(self, reason: Reason, values: pl.Series) -> tuple[str, int]:
         if reason == Reason.BAD_ID:
+            if placeholders := int(values.is_in(list(PLACEHOLDERS)).sum()):
+                return "Ids are placeholders, like N/A. Check input.id.", placeholders
             cause = "Ids are not UTF-8. For a file, set input.encoding, such as cp1252."
             return cause, int(values.str.contains(NOT_TEXT).sum())
         if reason == Reason.BAD_TIME:

@@ -11,7 +11,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from stream_engine.core.arrays import Ints, Texts
+from stream_engine.core.arrays import Floats, Ints, Keys, Texts
+from stream_engine.core.geo.sphere import distances_m, unit_vectors
 from stream_engine.core.times import NO_TIME, US_PER_S
 
 Arrivals = Callable[[Ints], Ints]
@@ -22,6 +23,18 @@ _DISORDER_US = 300 * US_PER_S
 _HOUR_US = 3600 * US_PER_S
 _MAX_OBJECTS = 1_000_000
 """Followed through one repeated hour. Past it, the history starts anew."""
+_MIN_STEP_M = 100
+
+
+def is_folded(keys: Keys, time_us: Ints, lon: Floats, lat: Floats) -> bool:
+    """Whether two hours lie on top of each other: objects then go to and fro between two tracks."""
+    order = np.lexsort((time_us, keys))
+    keys, xyz = keys[order], unit_vectors(lon[order], lat[order])
+    step_m, two_steps_m = distances_m(xyz[:-2], xyz[1:-1]), distances_m(xyz[:-2], xyz[2:])
+    is_step = keys[:-2] == keys[2:]
+    is_long = is_step & (step_m > _MIN_STEP_M)
+    returns = int((is_long & (2 * two_steps_m < step_m)).sum())
+    return bool(returns >= max(3, is_long.sum() / 4, is_step.sum() / 20))
 
 
 class WallClock:
@@ -29,12 +42,13 @@ class WallClock:
         self._zone = zone
         self._last_us: dict[bytes, int] = {}
 
-    def to_utc(self, local_us: Ints, ids: Texts, arrivals: Arrivals | None) -> Ints:
+    def to_utc(self, local_us: Ints, ids: Texts, arrivals: Arrivals | None) -> tuple[Ints, Ints]:
+        """The instants, and the rows whose time the clocks showed twice."""
         first = self._instants(local_us, "earliest")
         second = self._instants(local_us, "latest")
         rows = np.flatnonzero(first != second)
         if not len(rows):
-            return first
+            return first, rows
         ahead = 1
         if arrivals is None:
             steps = np.diff(local_us)
@@ -50,7 +64,7 @@ class WallClock:
             is_live = (sooner <= limit) & (limit < later + _HOUR_US)
             chosen = np.where(is_live, np.where(later <= limit, later, sooner), chosen)
         first[rows] = chosen
-        return first
+        return first, rows
 
     def _in_order(self, sooner: Ints, later: Ints, ids: Texts) -> Ints:
         if len(self._last_us) > _MAX_OBJECTS:

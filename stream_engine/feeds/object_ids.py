@@ -1,0 +1,261 @@
+"""Checks by its values a field that was taken for the id by its name.
+
+Names cannot tell a table's row number from an object's id, since both are called `id`. But an
+object's id recurs, and its pings make a track. Where the chosen field's do not, the records are
+read again with all of their fields, and each is tried as the id.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stream_engine.core.errors import InputError
+from stream_engine.core.geo.sphere import distances_m, unit_vectors
+from stream_engine.core.identity import strings
+from stream_engine.core.settings.input import InputSettings
+from stream_engine.core.times import US_PER_S
+from stream_engine.feeds.fields.mapping import FieldMapping, Mapper, quoted
+from stream_engine.feeds.fields.names import ROW_IDS, object_names, segments
+from stream_engine.feeds.fields.paths import path_of
+from stream_engine.feeds.findings import Findings
+from stream_engine.feeds.values.conversion import to_text
+from stream_engine.feeds.values.date_order import count_votes
+from stream_engine.feeds.values.marks import are_missing
+from stream_engine.feeds.values.raw import RawPings
+from stream_engine.feeds.values.validation import Validator
+
+Read = Callable[[Mapper, Findings], Iterator[RawPings]]
+
+MAX_SAMPLE_PINGS = 200_000
+_MIN_PINGS = 4
+_MIN_PINGS_WITHOUT_A_NAME = 20
+_MAX_SPEED_M_S = 350
+_MIN_STREAM_SPAN_US = 300 * US_PER_S
+_MIN_COUNTED_ROWS, _MIN_COUNTED_SPAN_US = 100, 900 * US_PER_S
+_ID, _WHOLE_FILE = "=id", "@file"
+
+
+class _Sample(NamedTuple):
+    pings: pl.DataFrame
+    """Each one's time and unit vector."""
+    fields: pl.DataFrame
+    """Each one's other fields as text, with the doubted one as `_ID`."""
+
+
+class FileIdCheck:
+    """Decides once for all the files whose fields are mapped alike."""
+
+    def __init__(self, mapper: Mapper, findings: Findings) -> None:
+        self._mapper, self._findings = mapper, findings
+        self._decided: dict[str, Mapper] = {}
+
+    def read(self, read: Read) -> Iterator[RawPings]:
+        """With the field that does name the objects. Raises if that is for the user to choose."""
+        mappings, inherited = self._findings.mappings.copy(), self._findings.inherited_times
+        batches = read(self._mapper, self._findings)
+        if (first := next(batches, None)) is None:
+            return batches
+        if (mapper := self._mapper_for(first, read)) is self._mapper:
+            return chain([first], batches)
+        self._findings.mappings, self._findings.inherited_times = mappings, inherited
+        return read(mapper, self._findings)
+
+    def _mapper_for(self, first: RawPings, read: Read) -> Mapper:
+        mapping, settings = first.mapping, self._mapper.settings
+        if mapping is None or not mapping.is_id_guessed or settings.id_pattern:
+            return self._mapper
+        if mapping.description in self._decided:
+            return self._decided[mapping.description]
+        if not (fault := _fault(first, mapping)):
+            return self._mapper
+        sample = _sample(read(Mapper(settings, all_fields=True), Findings(settings)), settings)
+        mapper = self._mapper
+        name = quoted(path_of(mapping.fields["id"]))
+        fault = f"The field {name} {fault}"
+        if found := _true_ids(sample):
+            if len(found) > 1 or not object_names(found):
+                raise InputError(f"{fault}. {_advice(found)}")
+            self._findings.remarks.append(f"{fault}, so the id is {quoted(found[0])}.")
+            mapper = Mapper(settings.model_copy(update={"id": found[0]}))
+        elif _counts_rows(sample):
+            raise InputError(
+                f"{fault}, as a row number is. Set input.id to the field that names the objects, "
+                f"or to two as in operator+number. If each row is an object, set it to {name}."
+            )
+        if found or len(sample.pings) >= _MIN_PINGS_WITHOUT_A_NAME:
+            self._decided[mapping.description] = mapper
+        return mapper
+
+
+class StreamIdCheck:
+    """Watches a topic until its ids recur.
+
+    Changing the id would make the pings depend on where a worker began to read, so a row number is
+    refused instead. The refusal ends if the ids recur after all.
+    """
+
+    def __init__(self, settings: InputSettings) -> None:
+        self._settings = settings
+        self._mapper = Mapper(settings, all_fields=True)
+        self._is_sound = False
+        self._parts: list[_Sample] = []
+        self._held = self._tried_at = 0
+        self._problem: str | None = None
+
+    def problem(self, raw: RawPings, read: Callable[[Mapper], RawPings]) -> str | None:
+        """Why these pings cannot be used. `read` decodes their records again."""
+        mapping = raw.mapping
+        if self._is_sound or not (mapping and mapping.other_names and _may_number_rows(mapping)):
+            return None
+        self._parts.append(_sample([read(self._mapper)], self._settings))
+        self._held += len(self._parts[-1].pings)
+        if self._held > 1.2 * self._tried_at:
+            self._judge(_joined(self._parts), path_of(mapping.fields["id"]))
+        return self._problem
+
+    def _judge(self, sample: _Sample, name: str) -> None:
+        if _recurs(sample.fields[_ID], sample.pings["time_us"]):
+            self._is_sound, self._problem = True, None
+        elif not self._problem and (found := _sure_ids(sample)):
+            self._problem = f"The field {quoted(name)} is new in every record. {_advice(found)}"
+        is_full = self._held > MAX_SAMPLE_PINGS
+        self._is_sound |= is_full and not self._problem
+        self._parts = [] if self._is_sound or is_full else [sample]
+        self._held = self._tried_at = sum(len(part.pings) for part in self._parts)
+
+
+def _sure_ids(sample: _Sample) -> list[str]:
+    """On a topic no id recurs in the fleet's first round either, so more evidence is needed."""
+    time_us = sample.pings["time_us"]
+    if np.ptp(time_us.to_numpy()) < _MIN_STREAM_SPAN_US:
+        return []
+    found = [name for name in _true_ids(sample) if name != _WHOLE_FILE]
+    numbers = sample.fields[_ID].cast(pl.Int64, strict=False)
+    order = pl.corr(numbers, time_us, method="spearman").fill_nan(0).fill_null(0)
+    if not numbers.has_nulls() and pl.select(order).item() > 0.9:
+        return found
+    tracks = {name: _tracks(sample.pings, sample.fields[name]) for name in object_names(found)}
+    return [name for name, each in tracks.items() if each.is_smooth and each.recurring > 0.8]
+
+
+def _counts_rows(sample: _Sample) -> bool:
+    """Whether the ids rise from row to row, over a longer time than one look at a fleet takes."""
+    numbers = sample.fields[_ID].cast(pl.Int64, strict=False)
+    if len(numbers) < _MIN_COUNTED_ROWS or numbers.has_nulls():
+        return False
+    earlier_us, later_us = np.percentile(sample.pings["time_us"].to_numpy(), (25, 75))
+    is_rising = (np.diff(numbers.to_numpy()) > 0).all()
+    return bool(is_rising and later_us - earlier_us > _MIN_COUNTED_SPAN_US)
+
+
+def _advice(found: Sequence[str]) -> str:
+    if list(found) == [_WHOLE_FILE]:
+        return "The records look like one object's track. If so, use --set input.id=@file."
+    return f"Set input.id to the field that names the objects: {' or '.join(map(quoted, found))}."
+
+
+def _may_number_rows(mapping: FieldMapping) -> bool:
+    name = path_of(mapping.fields.get("id", ()))
+    return mapping.is_id_guessed and segments(name)[-1] in ROW_IDS
+
+
+def _recurs(ids: pl.Series, times: pl.Series) -> bool:
+    return ids.n_unique() < 0.9 * pl.DataFrame({"id": ids, "time": times}).n_unique()
+
+
+def _fault(raw: RawPings, mapping: FieldMapping) -> str:
+    ids = to_text(raw.id.head(MAX_SAMPLE_PINGS))
+    if len(ids) < _MIN_PINGS:
+        return ""
+    if "spare_id" not in raw.qualifiers:
+        if are_missing(ids.gather_every(1 + len(ids) // 1000)).mean() > 0.5:
+            return "is mostly empty, or a placeholder like N/A"
+        if mapping.other_names and ids[0] == ids[-1] and (ids == ids[0]).all():
+            return "is the same in records of different objects"
+    if _may_number_rows(mapping):
+        for size in (5000, len(ids)):  # Most files show at their start that the ids recur.
+            if _recurs(ids.head(size), to_text(raw.time.head(min(size, len(ids))))):
+                return ""
+        return "is new in every record"
+    return ""
+
+
+def _sample(batches: Iterable[RawPings], settings: InputSettings) -> _Sample:
+    """The first valid pings. Only the gaps between times matter, so any reading of them will do."""
+    validator = Validator(settings.model_copy(update={"timezone": None}), Findings(settings))
+    parts: list[_Sample] = []
+    for raw in batches:
+        if validator.time_format is None and any(votes := count_votes([raw])):
+            validator.time_format = "month_first" if votes.month_first else "day_first"
+        anyone = pl.repeat("0", len(raw.id), eager=True)
+        pings = validator.validate(
+            replace(raw, id=anyone, attributes={**raw.attributes, _ID: raw.id}), 0
+        ).pings.unpacked()
+        columns = pl.DataFrame(
+            unit_vectors(np.array(pings.lon), np.array(pings.lat)), list("xyz"), orient="row"
+        )
+        fields = {name: strings(texts) for name, texts in pings.attributes.items()}
+        parts.append(
+            _Sample(
+                columns.with_columns(time_us=pl.Series(pings.time_us)),
+                pl.DataFrame(fields, dict.fromkeys(fields, pl.String)),
+            )
+        )
+        if sum(len(part.pings) for part in parts) >= MAX_SAMPLE_PINGS:
+            break
+    return _joined(parts)
+
+
+def _joined(parts: Sequence[_Sample]) -> _Sample:
+    pings, fields = zip(*parts, strict=True)
+    return _Sample(pl.concat(pings), pl.concat(fields, how="diagonal"))
+
+
+def _true_ids(sample: _Sample) -> list[str]:
+    """The fields that make tracks where the id does not. A fitting name needs less evidence."""
+    if len(sample.pings) < _MIN_PINGS:
+        return []
+    own = _tracks(sample.pings, sample.fields[_ID])
+    if own.recurring > 0.1 and own.possible > 0.5:
+        return []
+    others = {each.name: each for each in sample.fields.get_columns() if each.name != _ID}
+    tracks = {name: _tracks(sample.pings, column) for name, column in others.items()}
+    sound = [name for name, each in tracks.items() if each.is_sound]
+    if (named := object_names(sound)) or len(sample.pings) < _MIN_PINGS_WITHOUT_A_NAME:
+        return named
+    whole = _tracks(sample.pings, pl.repeat("0", len(sample.pings), eager=True))
+    if whole.is_sound and whole.is_smooth:
+        return [_WHOLE_FILE]
+    return [name for name in sound if tracks[name].is_smooth]
+
+
+class _Tracks(NamedTuple):
+    recurring: float
+    """The share of the pings that follow another with the same id."""
+    possible: float
+    """The share of those that could have been reached from it."""
+    is_smooth: bool
+    """Whether such steps are much shorter than those between pings taken at random."""
+
+    @property
+    def is_sound(self) -> bool:
+        return self.recurring >= 0.4 and self.possible > 0.9
+
+
+def _tracks(pings: pl.DataFrame, ids: pl.Series) -> _Tracks:
+    rows = pings.with_columns(id=ids).unique(maintain_order=True)
+    total = len(rows)
+    rows = rows.filter(~are_missing(rows["id"])).sort("id", "time_us", maintain_order=True)
+    follows = np.flatnonzero(rows["id"].eq_missing(rows["id"].shift()).to_numpy())
+    if not len(follows):
+        return _Tracks(0, 0, is_smooth=False)
+    xyz, time_us = rows.select("x", "y", "z").to_numpy(), rows["time_us"].to_numpy()
+    step_m = distances_m(xyz[follows], xyz[follows - 1])
+    reach_m = (time_us[follows] - time_us[follows - 1]) / US_PER_S * _MAX_SPEED_M_S
+    random_m = distances_m(xyz, np.random.default_rng(0).permutation(xyz))
+    is_smooth = bool(3 * np.median(step_m) < np.median(random_m))
+    return _Tracks(len(follows) / total, float((step_m <= reach_m).mean()), is_smooth)
