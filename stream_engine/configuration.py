@@ -52,7 +52,8 @@ def validate_settings(values: Mapping[str, Any]) -> Settings:
     model = Settings
     try:
         model = _model_with(Settings(analyzers=values.get("analyzers", ())).analyzers)
-        settings = model.model_validate(values, context={"read_file": read_file})
+        readers = {"read_file": read_file, "read_zones": _read_zones}
+        settings = model.model_validate(values, context=readers)
     except ValidationError as error:
         raise InputError("\n".join(_describe(each, model) for each in error.errors())) from None
     return _reading_named_attributes(settings)
@@ -107,6 +108,12 @@ def read_file(path: str | os.PathLike[str]) -> FileContent:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except RuntimeError:
         raise InputError(f"Cannot read {path}: there is no such home folder.") from None
+
+
+def _read_zones(path: str | os.PathLike[str]) -> FileContent:
+    from stream_engine.feeds.zone_files import as_geojson  # It is slow to import.
+
+    return as_geojson(path, read_file)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -4,14 +4,14 @@ from functools import lru_cache
 
 from stream_engine.analyzers.routine import RoutineSettings, timezone_name
 from stream_engine.core.settings import Settings
-from stream_engine.core.settings.base import FileContent, OptionalFile
+from stream_engine.core.settings.base import FileContent, ZoneFile
 from stream_engine.core.zones.index import ZoneIndex
 from stream_engine.core.zones.lookup import Zone
 from stream_engine.core.zones.zone_file import read_zones
 
 
 class ZoneSettings(RoutineSettings):
-    zones: OptionalFile = None
+    zones: ZoneFile = None
 
 
 def zones_of(settings: Settings) -> tuple[Zone, ...]:

@@ -1,6 +1,7 @@
 """Reads a file that holds a route: positions that need have no id and no time."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,6 +36,9 @@ def read_route(path: Path, settings: InputSettings) -> Pings:
         if len(sources) != 1:
             raise InputError(f"A route is one file, which {path} is not.")
         plain = InputSettings(timezone=settings.timezone, area=settings.area)
+        if settings.crs:  # Degrees would also pass for metres, but not the other way round.
+            with suppress(InputError):
+                return _read(sources[0], settings.model_copy(update={"crs": None}))
         try:
             return _read(sources[0], settings)
         except InputError as error:

@@ -49,26 +49,31 @@ class FileContent:
     content: bytes = field(repr=False)
 
 
-def _read(value: object, info: ValidationInfo) -> object:
+def _read(value: object, info: ValidationInfo, reader: str = "read_file") -> object:
     if isinstance(value, FileContent):
         return value
     if not isinstance(value, str | os.PathLike) or not info.context:
         raise ValueError("should be the path of a file")
     try:
-        return info.context["read_file"](value)
+        return info.context[reader](value)
     except InputError as error:
         raise ValueError(str(error)) from None
 
 
-AttachedFile = Annotated[
-    FileContent,
-    PlainValidator(_read),
-    PlainSerializer(lambda file: hashlib.sha256(file.content).hexdigest(), when_used="json"),
-]
+_AS_HASH = PlainSerializer(lambda file: hashlib.sha256(file.content).hexdigest(), when_used="json")
+_UNLESS_EMPTY = BeforeValidator(lambda path: path or None)
+
+AttachedFile = Annotated[FileContent, PlainValidator(_read), _AS_HASH]
 """A setting that names a file. The loader reads it, so that the core needs no I/O."""
 
-OptionalFile = Annotated[AttachedFile | None, BeforeValidator(lambda path: path or None)]
+OptionalFile = Annotated[AttachedFile | None, _UNLESS_EMPTY]
 """Empty text turns off what a settings file names. Not for secrets: an unset variable is empty."""
+
+_GeoJson = Annotated[
+    FileContent, PlainValidator(lambda value, info: _read(value, info, "read_zones")), _AS_HASH
+]
+ZoneFile = Annotated[_GeoJson | None, _UNLESS_EMPTY]
+"""An `OptionalFile` in any format of zones, which the loader turns into GeoJSON in degrees."""
 
 
 def secret_text(given: SecretStr | None, file: FileContent | None) -> str | None:

@@ -19,7 +19,7 @@ from stream_engine.core.extras import require_extra
 from stream_engine.feeds.formats.archives import max_unpacked_bytes
 
 MAX_MEMORY_BYTES = 4 << 30
-_LEAST_CPU_S, _BYTES_PER_CPU_S = 30, 100_000
+_LEAST_CPU_S, _BYTES_PER_CPU_S = 10, 100_000
 
 _DRIVERS = """CSV, DGN, DXF, ESRI Shapefile, ESRIJSON, FlatGeobuf, GeoRSS, GML, GPKG, GPX, JML,
     JSONFG, KML, LIBKML, MapInfo File, MapML, ODS, OGR_GMT, OpenFileGDB, OSM, S57, SQLite,

@@ -83,7 +83,7 @@ def _encoded(value: object) -> bytes | re.Match[str] | None:
             with suppress(binascii.Error):
                 value = binascii.a2b_base64(value)
     if isinstance(value, str):
-        return _WKT.match(value)
+        return _WKT.match(value.replace("\xa0", " "))
     if len(value) < _SMALLEST_WKB_BYTES or value[0] > 1:
         return None
     kind = int.from_bytes(value[1:5], "little" if value[0] else "big")
@@ -147,6 +147,8 @@ def in_degrees(raw: RawPings, crs: str | None) -> RawPings:
     if is_wgs84(crs):
         return raw
     x, y = to_numbers(raw.lon), to_numbers(raw.lat)
+    if np.isnan(x + y).all():
+        return raw  # Its own text makes the better message.
     # 0,0 means "no fix" in any system, and stays so.
     lon, lat = np.where((x == 0) & (y == 0), 0.0, project(x, y, crs, None))
     return replace(raw, lon=pl.Series(lon), lat=pl.Series(lat))

@@ -1,9 +1,11 @@
 """Recognises a file's format by its content, and hands it to that format's reader."""
 
+import csv
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
@@ -61,8 +63,15 @@ def read_source(source: Source, mapper: Mapper, findings: Findings) -> Iterator[
 
 
 def _explained(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
-    try:
+    with naming_the_file(source):
         yield from _reader(source, mapper, findings)
+
+
+@contextmanager
+def naming_the_file(source: Source) -> Iterator[None]:
+    """Turns whatever a damaged file can raise into a message."""
+    try:
+        yield
     except EngineError as error:
         raise type(error)(f"Cannot read {source.path}. {error}") from None
     except (
@@ -71,6 +80,7 @@ def _explained(source: Source, mapper: Mapper, findings: Findings) -> Iterator[R
         UnicodeError,
         zipfile.BadZipFile,
         zlib.error,
+        csv.Error,
         ZstdError,
         RecordError,
         pl.exceptions.PolarsError,

@@ -227,7 +227,7 @@ def _members(source: Source, ignored: list[Path]) -> list[Source]:
 
 def _is_file(member: str) -> bool:
     """One that is not hidden, as those are that macOS adds."""
-    parts = PurePosixPath(member).parts
+    parts = [part for part in PurePosixPath(member).parts if part != ".."]
     return bool(parts) and not member.endswith("/") and not any(p[0] == "." for p in parts)
 
 

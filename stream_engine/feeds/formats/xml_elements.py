@@ -22,6 +22,7 @@ def root_name(start: bytes) -> str | None:
     with suppress(RecordError):
         parser = _parser()
         parser.StartElementHandler = lambda tag, _attributes: names.append(_local(tag))
+        parser.StartDoctypeDeclHandler = lambda tag, *_rest: names.append(_local(tag))
         _feed(parser, start.lstrip(), is_last=False)
     return names[0] if names else None
 
