@@ -47,9 +47,17 @@ class Hook(ABC):
     def headers(self, notices: Sequence[Notice], body: bytes, now_s: float) -> dict[str, str]:
         return {}
 
+    def _summary(self, notice: Notice) -> str:
+        return summary(notice, self._named(notice).get("object"))
+
+    def _named(self, notice: Notice) -> dict[str, str]:
+        """The object, if the notice is of one and this hook asks for its id."""
+        object_id = notice.event.object_id
+        return {"object": object_id} if object_id and self.settings.object_ids else {}
+
 
 class Webhook(Hook):
-    """Standard Webhooks. The body is the incident event, with two extension attributes."""
+    """Standard Webhooks. The body is the event, with extension attributes."""
 
     refusals = ()
     stale_after_s = RETRY_FOR_S
@@ -57,7 +65,11 @@ class Webhook(Hook):
     def payload(self, notices: Sequence[Notice], now_s: float) -> Any:
         (notice,) = notices
         event = msgspec.json.decode(notice.event.message)
-        return event | {"alert": notice.state, "summary": summary(notice)}
+        return event | {
+            "alert": notice.state,
+            "summary": self._summary(notice),
+            **self._named(notice),
+        }
 
     def headers(self, notices: Sequence[Notice], body: bytes, now_s: float) -> dict[str, str]:
         (notice,) = notices
@@ -92,6 +104,8 @@ class Alertmanager(Hook):
         # Labels are the alert's identity, so they stay as they were when the page opened.
         first, facts = notice.page.event, notice.event.data
         ends_s = now_s + self.VALID_FOR_S if notice.state == "firing" else notice.made_s
+        if first.is_of_object:  # It tells nobody of an alert that resolves within `group_wait`.
+            ends_s = max(ends_s, notice.page.opened_s + self.VALID_FOR_S)
         return {
             "labels": {
                 "alertname": "StreamEngineIncident",
@@ -101,12 +115,13 @@ class Alertmanager(Hook):
                 "assessment": first.data.assessment,
                 "severity": _severity(notice),
                 **({"zone": first.data.zone} if first.data.zone else {}),
+                **({"route": first.data.route} if first.data.route else {}),
             },
             "annotations": {
-                "summary": summary(notice),
+                "summary": self._summary(notice),
                 "size": str(facts.size),
-                "lon": str(facts.center[0]),
-                "lat": str(facts.center[1]),
+                **dict(zip(("lon", "lat"), map(str, facts.center or ()), strict=False)),
+                **self._named(notice),
             },
             "startsAt": iso_time(notice.page.opened_s),
             "endsAt": iso_time(max(ends_s, notice.page.opened_s)),
@@ -131,7 +146,7 @@ class Slack(Hook):
 
     def _line(self, notice: Notice) -> str:
         origin = self._pipeline, notice.event.subject, iso_time(notice.event.time.timestamp())
-        return f"[{notice.state.upper()}] {summary(notice)} ({', '.join(origin)})"
+        return f"[{notice.state.upper()}] {self._summary(notice)} ({', '.join(origin)})"
 
 
 class PagerDuty(Hook):
@@ -154,7 +169,7 @@ class PagerDuty(Hook):
             "dedup_key": f"{self._pipeline[:54]}/{event.subject}",  # At most 255 characters.
         }
         details = {
-            "summary": summary(notice),
+            "summary": self._summary(notice),
             "source": self._pipeline,
             "severity": _severity(notice),
             "timestamp": iso_time(event.time.timestamp()),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from stream_engine.alerts.settings import HookSettings
+from stream_engine.alerts.settings import INCIDENTS, HookSettings
 from stream_engine.analyzers.incidents import events
 from stream_engine.core.events import TYPE_PREFIX, Event
 from stream_engine.core.times import iso_time
@@ -16,7 +16,8 @@ _Identifier = Annotated[str, msgspec.Meta(pattern=r"^[!-~]{1,200}\Z")]
 
 class IncidentFacts(msgspec.Struct, frozen=True):
     assessment: events.Assessment
-    center: tuple[float, float]
+    center: tuple[float, float] | None
+    """None for a watched route."""
     size: int
     expected_size: int | None = None
     peak_size: int | None = None
@@ -26,6 +27,9 @@ class IncidentFacts(msgspec.Struct, frozen=True):
     summary: str = ""
     score: float = 0
     """Events of release 0.1.0 have neither."""
+    route: str | None = None
+    dwell_s: float | None = None
+    max_stay_s: float | None = None
 
     @property
     def objects_affected(self) -> int:
@@ -40,15 +44,31 @@ class IncidentEvent(msgspec.Struct, frozen=True):
     time: Annotated[datetime, msgspec.Meta(tz=True)]
     data: IncidentFacts
     message: bytes = b""
-    """The whole event, as it was published."""
+    """The whole event, as it was published, but with no object id."""
+    object_id: str | None = None
+    """If it is of one object, and some hook asks for ids."""
 
     @property
     def name(self) -> str:
         return self.type.removeprefix(TYPE_PREFIX)
 
+    @property
+    def is_of_object(self) -> bool:
+        """See `object_event.py`."""
+        return self.name not in events.NAMES
+
+    @property
+    def is_end(self) -> bool:
+        return self.data.reason is not None if self.is_of_object else self.name == events.ENDED
+
     def matches_route(self, hook: HookSettings) -> bool:
+        if self.is_of_object:
+            route, zone = self.data.route, self.data.zone
+            place, wanted = (route, hook.routes) if route else (zone, hook.zones)
+            return self.name in hook.events and (not wanted or place in wanted)
         return (
-            self.data.assessment in hook.assessments
+            INCIDENTS in hook.events
+            and self.data.assessment in hook.assessments
             and self.data.objects_affected >= hook.min_size
             and (not hook.zones or self.data.zone in hook.zones)
             and (hook.forecasts or self.name != events.FORECAST)
@@ -61,7 +81,9 @@ def read_incident_event(message: bytes) -> IncidentEvent | None:
         event = msgspec.convert(msgspec.json.decode(message), IncidentEvent)
     except (ValueError, RecursionError):
         return None
-    return msgspec.structs.replace(event, message=message) if event.name in events.NAMES else None
+    if event.is_of_object or not event.data.center:
+        return None
+    return msgspec.structs.replace(event, message=message, object_id=None)
 
 
 def as_incident_event(event: Event, pipeline: str) -> IncidentEvent:

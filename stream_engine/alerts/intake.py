@@ -1,4 +1,4 @@
-"""Reads the committed incidents from the state's own offsets, and the detector's progress.
+"""Reads the committed events from the state's own offsets, and the detector's progress.
 
 Faust's topics cannot serve here. They give records of aborted transactions too, and start from the
 group's offsets, which are committed apart from the state.
@@ -36,14 +36,14 @@ class Intake:
 
     @property
     def is_at_end(self) -> bool:
-        """Whether every incident on the topic is in the state."""
+        """Whether every event on the topics is in the state."""
         ends = [end for (topic, _), end in self._is_at_end.items() if topic != self._names.progress]
         return bool(ends) and all(ends)
 
-    async def run(self, offsets: Mapping[int, int]) -> None:
-        """Until it is cancelled. After trouble it starts again at `offsets`, which are the state's
-        own and advance with it, so that no incident is taken twice."""
-        self._offsets = offsets
+    async def run(self, offsets_of: Callable[[str], Mapping[int, int]]) -> None:
+        """Until it is cancelled. After trouble it starts again at each topic's offsets, which are
+        the state's own and advance with it, so that no event is taken twice."""
+        self._offsets = {name: offsets_of(each) for name, each in self._names.inputs.items()}
         while True:
             try:
                 await self._read_all()
@@ -72,12 +72,14 @@ class Intake:
             await asyncio.gather(*readers, return_exceptions=True)
 
     async def _places(self) -> set[tuple[str, int]]:
-        count = await self._cluster.partition_count(self._names.incidents)
-        return {(self._names.progress, 0), *((self._names.incidents, p) for p in range(count))}
+        places = {(self._names.progress, 0)}
+        for topic in self._names.inputs:
+            places |= {(topic, each) for each in range(await self._cluster.partition_count(topic))}
+        return places
 
     async def _read(self, topic: str, partition: int) -> None:
         place, is_progress = (topic, partition), topic == self._names.progress
-        start = self._progress_offset if is_progress else self._offsets.get(partition, 0)
+        start = self._progress_offset if is_progress else self._offsets[topic].get(partition, 0)
         kept = await self._cluster.offset_range(*place, reached=start)
         if not kept.start <= start <= kept.stop:  # Retention has passed it, or the topic is new.
             start = kept.start

@@ -4,9 +4,11 @@ import asyncio
 import logging
 from collections.abc import Mapping
 
+from stream_engine.alerts.settings import AlertSettings
 from stream_engine.core.settings import Settings
 from stream_engine.kafka.client.cluster import Cluster, Topic
 from stream_engine.kafka.client.connection import BrokerTroubleError
+from stream_engine.kafka.layout import Layout
 from stream_engine.kafka.settings import KafkaSettings
 from stream_engine.kafka.storage.transactions import TransactionalStore
 
@@ -18,15 +20,19 @@ _COMPACTED = {"cleanup.policy": "compact", "segment.ms": "3600000"}
 
 
 class KafkaNames:
-    def __init__(self, pipeline: str) -> None:
+    def __init__(self, settings: Settings) -> None:
+        pipeline, self._layout = settings.name, Layout(settings)
         self.group = f"{pipeline}.alerts"
         self.incidents = f"{pipeline}.incidents"
+        self.inputs = {self._layout.topic(each): each for each in settings[AlertSettings].topics}
+        """The topics of events, each with the part of its name that follows the pipeline's."""
         self.progress = f"{pipeline}.internal.progress"
         self.journal = f"{pipeline}.internal.alerts"
 
     def topics(self) -> list[Topic]:
         compacted = [Topic(name, 1, _COMPACTED) for name in (self.progress, self.journal)]
-        return [Topic(self.incidents, 1), *compacted]
+        partitions = self._layout.outputs()
+        return [*(Topic(name, partitions[each]) for name, each in self.inputs.items()), *compacted]
 
 
 class Journal:
@@ -34,7 +40,7 @@ class Journal:
 
     def __init__(self, settings: Settings, cluster: Cluster, client_id: str) -> None:
         self.problem: str | None = None
-        self._kafka, self._names = settings[KafkaSettings], KafkaNames(settings.name)
+        self._kafka, self._names = settings[KafkaSettings], KafkaNames(settings)
         self._cluster, self._client_id = cluster, client_id
         self._store: TransactionalStore | None = None
         self._unsaved: dict[str, bytes | None] = {}

@@ -47,7 +47,7 @@ class LeaderSession:
     async def run(self) -> None:
         """Until it is cancelled. What is undelivered then is in the journal for the next leader."""
         self._log_start()
-        reading = asyncio.create_task(self.intake.run(self.state.cursor.offsets))
+        reading = asyncio.create_task(self.intake.run(self.state.offsets_of))
         sending = [asyncio.create_task(sender.run()) for sender in self._senders]
         tasks = [reading, *sending, asyncio.create_task(self._keep_saving())]
         try:

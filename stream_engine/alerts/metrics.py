@@ -13,6 +13,7 @@ class AlertMetrics:
         ProcessCollector(registry=self.registry)
         self.notices = self._counter("notices", "Notices by how a try ended", "hook", "outcome")
         self.unreadable = self._counter("unreadable", "Records that were skipped")
+        self.left_out = self._counter("left_out", "Objects' events with no room to page")
         self.failing = self._gauge("hook_failing", "1 if the last request failed", "hook")
         self.ready = self._gauge("ready", "1 while /readyz succeeds")
         self._active = self._gauge("active", "1 if this worker delivers, and 0 if it stands by")

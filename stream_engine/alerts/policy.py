@@ -9,14 +9,23 @@ import logging
 
 import msgspec
 
-from stream_engine.alerts.incident_event import as_incident_event, presumed_end, read_incident_event
+from stream_engine.alerts.incident_event import (
+    IncidentEvent,
+    as_incident_event,
+    presumed_end,
+    read_incident_event,
+)
 from stream_engine.alerts.liveness import LivenessDetector
 from stream_engine.alerts.metrics import AlertMetrics
-from stream_engine.alerts.settings import AlertSettings
+from stream_engine.alerts.object_event import lapsed, lapses_s, read_object_events
+from stream_engine.alerts.settings import INCIDENTS, TOPICS, AlertSettings
 from stream_engine.alerts.state import AlertState
 from stream_engine.core.settings import Settings
 
 log = logging.getLogger(__name__)
+
+MAX_OPEN = 100_000
+"""With so many incidents open, single objects open no more."""
 
 
 class _Progress(msgspec.Struct):
@@ -34,20 +43,46 @@ class PagingPolicy:
             settings[AlertSettings].max_delay_s, settings.snapshot.interval_s
         )
         self._pipeline, self._progress = settings.name, _Progress(0)
-        self._event_s = max((r.time.timestamp() for r in state.incidents.values()), default=0)
+        self._keeps_ids = any(hook.object_ids for hook in settings[AlertSettings].hooks.values())
+        incidents = (each for each in state.incidents.values() if not each.is_of_object)
+        self._event_s = max((each.time.timestamp() for each in incidents), default=0)
+        """Of the detector's latest event. In a backfill, the shards' events run ahead of it."""
         self.has_caught_up = self._is_backfill = self._has_told_of_holding = False
 
     def take_incident(self, partition: int, offset: int, message: bytes, now_s: float) -> None:
-        self.state.cursor.offsets[partition] = offset + 1
+        self.state.move_past(TOPICS[INCIDENTS], partition, offset)
         if event := read_incident_event(message):
             self._event_s = event.time.timestamp()
-            self._is_backfill |= not self._liveness.is_fresh(self._event_s, now_s)
-            self.state.record(event, now_s)
-            if self.has_caught_up and not self._is_backfill:
-                self.state.page(event.subject, now_s)
+            self._take(event, now_s)
         else:
             self._metrics.unreadable.inc()
             log.warning("Skipped offset %d of partition %d: no incident event.", offset, partition)
+
+    def take_other(
+        self, topic: str, partition: int, offset: int, message: bytes, now_s: float
+    ) -> None:
+        """Of a topic with single objects' events. Only what some hook asks for is kept."""
+        state = self.state
+        state.move_past(topic, partition, offset)
+        try:
+            events = read_object_events(message, state.cursor.id_key, keeps_id=self._keeps_ids)
+        except (ValueError, RecursionError):
+            self._metrics.unreadable.inc()
+            log.warning("Skipped offset %d of partition %d of %s.", offset, partition, topic)
+            return
+        for event in events:
+            if not (event.subject in state.incidents if event.is_end else state.is_wanted(event)):
+                continue
+            if event.is_end or len(state.incidents) < MAX_OPEN:
+                self._take(event, now_s)
+            else:
+                self._metrics.left_out.inc()
+
+    def _take(self, event: IncidentEvent, now_s: float) -> None:
+        self._is_backfill |= not self._liveness.is_fresh(event.time.timestamp(), now_s)
+        self.state.record(event, now_s)
+        if self.has_caught_up and not self._is_backfill:
+            self.state.page(event.subject, now_s)
 
     def take_progress(self, message: bytes, now_s: float) -> None:
         try:
@@ -64,6 +99,7 @@ class PagingPolicy:
         if not is_at_end:
             return
         self._end_the_forgotten(now_s)
+        self._end_the_lapsed(now_s)
         self.has_caught_up, has_stale = True, False
         for event in sorted((state.incidents[each] for each in state.held), key=lambda r: r.time):
             if is_live or (
@@ -79,6 +115,14 @@ class PagingPolicy:
     def _end_the_forgotten(self, now_s: float) -> None:
         """After the detector has lost its state, their pages would otherwise fire for ever."""
         since_s = self._progress.incidents_since_s
-        for last in [r for r in self.state.incidents.values() if r.time.timestamp() < since_s]:
+        incidents = (each for each in self.state.incidents.values() if not each.is_of_object)
+        for last in [each for each in incidents if each.time.timestamp() < since_s]:
             log.warning("The detector no longer follows %s, which counts as ended.", last.subject)
             self.state.record(as_incident_event(presumed_end(last, since_s), self._pipeline), now_s)
+
+    def _end_the_lapsed(self, now_s: float) -> None:
+        """Also those that no hook asks for any more, since their ends may not be read."""
+        state, engine_s = self.state, max(self._progress.time_s, self._event_s)
+        for last in [each for each in state.incidents.values() if each.is_of_object]:
+            if lapses_s(last) <= engine_s or not (self.has_caught_up or state.is_wanted(last)):
+                state.record(lapsed(last), now_s)

@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     SecretStr,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -15,6 +16,15 @@ from pydantic import (
 from stream_engine.core.settings.base import Section, TextList
 
 ASSESSMENTS = ("unusual", "learning", "routine", "muted")
+INCIDENTS = "incident"
+TOPICS = {
+    INCIDENTS: "incidents",
+    "visit.started": "places",
+    "visit.overstayed": "places",
+    "stop.started": "places",
+    "match.found": "patterns",
+}
+"""What a hook can page for, and where that is published."""
 
 
 class HookSettings(Section):
@@ -24,10 +34,13 @@ class HookSettings(Section):
     """A webhook's signing secrets, or PagerDuty's routing key."""
     timeout_s: float = Field(default=15, gt=0, le=120)
 
+    events: TextList = (INCIDENTS,)
     assessments: TextList = ("unusual", "learning")
     zones: TextList = ()
     min_size: int = Field(default=0, ge=0)
     forecasts: bool = False
+    routes: TextList = ()
+    object_ids: bool = False
 
     @property
     def signing_keys(self) -> list[bytes]:
@@ -48,11 +61,12 @@ class HookSettings(Section):
             raise ValueError("should be an http:// or https:// address")
         return url
 
-    @field_validator("assessments")
+    @field_validator("events", "assessments")
     @classmethod
-    def _check_assessments(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        if not names or set(names) - set(ASSESSMENTS):
-            raise ValueError(f"should be one or more of {', '.join(ASSESSMENTS)}")
+    def _check_names(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        known = TOPICS if info.field_name == "events" else ASSESSMENTS
+        if not names or set(names) - set(known):
+            raise ValueError(f"should be one or more of {', '.join(known)}")
         return names
 
     @model_validator(mode="after")
@@ -63,6 +77,8 @@ class HookSettings(Section):
             raise ValueError("needs secret, the integration's routing key")
         if self.type in ("alertmanager", "slack") and self.secret is not None:
             raise ValueError(f"takes no secret: the url is all that {self.type} needs")
+        if self.routes and "match.found" not in self.events:
+            raise ValueError("has routes, so its events need match.found")
         if self.type == "webhook" and not self._can_sign():
             raise ValueError(
                 "needs secret: whsec_ and 24 to 64 bytes in base64, as from "
@@ -94,3 +110,9 @@ class AlertSettings(Section):
     hooks: dict[HookName, HookSettings] = Field(default={}, max_length=100)
     max_delay_s: float = Field(default=600, ge=0)
     port: int = Field(default=9474, ge=0, le=65_535)
+
+    @property
+    def topics(self) -> list[str]:
+        """The parts of their names that follow the pipeline's. Incidents are always followed."""
+        asked = (name for hook in self.hooks.values() for name in hook.events)
+        return sorted({TOPICS[name] for name in (INCIDENTS, *asked)})

@@ -7,6 +7,7 @@ Rules:
 - Notices are numbered, and those of one incident leave for a hook in that order.
 """
 
+import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Literal
@@ -14,15 +15,23 @@ from typing import Literal
 import msgspec
 
 from stream_engine.alerts.incident_event import IncidentEvent
-from stream_engine.alerts.settings import HookSettings
-from stream_engine.analyzers.incidents.events import ENDED
+from stream_engine.alerts.settings import INCIDENTS, TOPICS, HookSettings
 from stream_engine.core.errors import EngineError
 from stream_engine.core.versions import StoredFormat
 
 MAX_WAITING = 10_000
 """Notices for one hook. Beyond it, pages are held until there is room. Ends are always taken."""
 
-ALERTS_FORMAT = StoredFormat[tuple[str, bytes]]("the alerts' state")
+_UNSAVED_RECORDS = 10_000
+"""Records that change nothing are read again after a restart, but no more than these."""
+
+
+def _without_objects(entry: tuple[str, bytes]) -> tuple[str, bytes]:
+    """Version 2 may also have the pages of single objects, and their topics' offsets."""
+    return entry
+
+
+ALERTS_FORMAT = StoredFormat("the alerts' state", (_without_objects,))
 """Of one entry: its key, and its value in MessagePack. The version is a byte before the value."""
 
 
@@ -45,6 +54,10 @@ class Notice(msgspec.Struct, frozen=True):
 
 class _Cursor(msgspec.Struct):
     offsets: dict[int, int] = {}
+    """Of the incidents, by partition."""
+    other_offsets: dict[str, dict[int, int]] = {}
+    id_key: bytes = msgspec.field(default_factory=secrets.token_bytes)
+    """For the ids of single objects' incidents."""
     next_number: int = 0
     paused_until_s: dict[str, float] = {}
 
@@ -55,6 +68,7 @@ class AlertState:
         self._hooks = hooks
         self._changes: dict[str, msgspec.Struct | None] = {}
         self.cursor = _Cursor()
+        self._unsaved_records = 0
         self.incidents: dict[str, IncidentEvent] = {}
         self.pages: dict[str, dict[str, Page]] = {hook: {} for hook in hooks}
         self.outbox: dict[str, dict[int, Notice]] = {hook: {} for hook in hooks}
@@ -73,20 +87,34 @@ class AlertState:
 
     @property
     def has_changes(self) -> bool:
-        return bool(self._changes)
+        return bool(self._changes) or self._unsaved_records >= _UNSAVED_RECORDS
 
     def take_changes(self) -> dict[str, bytes | None]:
         """Since the last call, by key. None deletes a key. The cursor is always among them."""
         changes, self._changes = self._changes | {"cursor": self.cursor}, {}
+        self._unsaved_records = 0
         version = bytes([ALERTS_FORMAT.version])
         return {
             key: None if entry is None else version + msgspec.msgpack.encode(entry)
             for key, entry in changes.items()
         }
 
+    def offsets_of(self, topic: str) -> dict[int, int]:
+        """By the part of its name that follows the pipeline's. They advance with the state."""
+        if topic == TOPICS[INCIDENTS]:
+            return self.cursor.offsets
+        return self.cursor.other_offsets.setdefault(topic, {})
+
+    def move_past(self, topic: str, partition: int, offset: int) -> None:
+        self.offsets_of(topic)[partition] = offset + 1
+        self._unsaved_records += 1
+
+    def is_wanted(self, event: IncidentEvent) -> bool:
+        return any(map(event.matches_route, self._hooks.values()))
+
     def record(self, event: IncidentEvent, now_s: float) -> None:
         """Take in an incident's latest event. It may close pages, but opens none."""
-        incident, has_ended = event.subject, event.name == ENDED
+        incident, has_ended = event.subject, event.is_end
         if has_ended:
             self.incidents.pop(incident, None)
         else:

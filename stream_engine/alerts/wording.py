@@ -1,10 +1,12 @@
 """An alert in one line, for people."""
 
+from stream_engine.alerts.incident_event import IncidentFacts
+from stream_engine.alerts.object_event import LAPSED
 from stream_engine.alerts.state import Notice
 from stream_engine.analyzers.incidents.events import ENDED, FORECAST
 from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
 
-_MAX_ZONE_CHARACTERS = 100
+_MAX_NAME_CHARACTERS = 100
 _MAX_SUMMARY_CHARACTERS = 400
 _ENDINGS = {
     "dispersed": "has dispersed",
@@ -14,15 +16,16 @@ _ENDINGS = {
 }
 
 
-def summary(notice: Notice) -> str:
+def summary(notice: Notice, object_id: str | None = None) -> str:
     event, facts = notice.event, notice.event.data
-    lon, lat = facts.center
-    # Latitude first and with letters, as people paste it into a map.
-    place = f"at {abs(lat):.4f}°{'NS'[lat < 0]} {abs(lon):.4f}°{'EW'[lon < 0]}"
-    if facts.zone:
-        place = f"in {_one_line(facts.zone, _MAX_ZONE_CHARACTERS)} {place}"
+    if event.is_of_object:
+        who = f"Object {_one_line(object_id, _MAX_NAME_CHARACTERS)}" if object_id else "An object"
+        return _of_object(facts, who)
+    place = _place(facts)
     if facts.kind in DISRUPTION_KINDS:
         return _of_disruption(notice, place)
+    if facts.kind == "occupancy":
+        return _of_occupancy(notice, place)
     if event.name == ENDED:
         peak = f" It peaked at {facts.peak_size} objects." if facts.peak_size else ""
         return f"The {facts.kind} {place} {_ENDINGS.get(facts.reason or '', 'has ended')}.{peak}"
@@ -37,6 +40,41 @@ def summary(notice: Notice) -> str:
         usual = f"The usual size there is {facts.expected_size}."
     opening = "A" if facts.assessment == "learning" else facts.assessment.capitalize()
     return f"{opening} {what}. {usual}"
+
+
+def _place(facts: IncidentFacts) -> str:
+    parts = [f"in {_one_line(facts.zone, _MAX_NAME_CHARACTERS)}"] if facts.zone else []
+    if facts.center:  # Latitude first and with letters, as people paste it into a map.
+        lon, lat = facts.center
+        parts.append(f"at {abs(lat):.4f}°{'NS'[lat < 0]} {abs(lon):.4f}°{'EW'[lon < 0]}")
+    return " ".join(parts)
+
+
+def _of_object(facts: IncidentFacts, who: str) -> str:
+    place, stay, limit = _place(facts), _minutes(facts.dwell_s), _minutes(facts.max_stay_s)
+    if facts.reason not in (None, LAPSED):
+        ending = "has left" if facts.reason == "left" else "is no longer followed"
+        return f"{who} {ending}, after {stay} {place}."
+    seen = {
+        "entry": f"has arrived {place}",
+        "overstay": f"has been {place} for {stay}, against a limit of {limit}",
+        "stop": f"has stopped {place}",
+        "route": f"has taken the route {_one_line(facts.route or '', _MAX_NAME_CHARACTERS)}",
+    }
+    return f"{'This page has lapsed: ' * bool(facts.reason)}{who} {seen[facts.kind]}."
+
+
+def _minutes(duration_s: float | None) -> str:
+    return f"{round((duration_s or 0) / 60, 1):,g} min"
+
+
+def _of_occupancy(notice: Notice, place: str) -> str:
+    facts = notice.event.data
+    seen = _one_line(facts.summary, _MAX_SUMMARY_CHARACTERS)
+    if notice.event.name == ENDED:
+        ending = (_ENDINGS | {"dispersed": "is over"}).get(facts.reason or "", "has ended")
+        return f"The overcrowding {place} {ending}. {seen}"
+    return f"Over capacity {place}. {seen}"
 
 
 def _of_disruption(notice: Notice, place: str) -> str:

@@ -43,7 +43,7 @@ class _Fetched(NamedTuple):
 class AlertWorker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._kafka = settings, settings[KafkaSettings]
-        self._names = KafkaNames(settings.name)
+        self._names = KafkaNames(settings)
         self._metrics = AlertMetrics(settings[AlertSettings].hooks)
         self._metrics.ready.set_function(lambda: not self.problems())
         self._client_prefix = f"{self._names.group}.faust-"
@@ -160,8 +160,11 @@ class AlertWorker:
             message = record.value or b""
             if fetched.topic == self._names.progress:
                 policy.take_progress(upgrade_progress(message), time.time())
-            else:
+            elif fetched.topic == self._names.incidents:
                 policy.take_incident(fetched.partition, record.offset, message, time.time())
+            else:
+                topic = self._names.inputs[fetched.topic]
+                policy.take_other(topic, fetched.partition, record.offset, message, time.time())
         fetched.taken.set_result(None)
 
     def _review(self) -> None:
