@@ -5,6 +5,9 @@ no events of its own. The incident lasts while the disruption or any of its gath
 
 Beside a gathering that has paged, a surge or a slowdown is its objects coming and going, and is not
 told unless it outlasts the gathering. A closure or a stall takes that incident over.
+
+A zone over its capacity counts as a gathering here, if the disruption is in it and near the middle
+of its objects.
 """
 
 from collections.abc import Iterator, Mapping
@@ -13,7 +16,7 @@ from datetime import datetime
 import msgspec
 import numpy as np
 
-from stream_engine.analyzers.incidents import events
+from stream_engine.analyzers.incidents import events, hosting
 from stream_engine.analyzers.incidents.assessment import Observation, Verdict
 from stream_engine.analyzers.incidents.incident import Account, Debounce, Incident, decode, encode
 from stream_engine.analyzers.incidents.settings import IncidentSettings
@@ -21,7 +24,7 @@ from stream_engine.analyzers.traffic.disruption import Disruption, Disruptions
 from stream_engine.core.arrays import Floats
 from stream_engine.core.events import Event
 from stream_engine.core.geo.proximity import any_pair_within
-from stream_engine.core.geo.sphere import chord_within
+from stream_engine.core.geo.sphere import chord_within, mean_direction
 from stream_engine.core.identity import strings
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
@@ -67,7 +70,7 @@ class DisruptionIncidents:
         for rank, disruption in enumerate(disruptions):
             is_seen = disruption.last_seen_s == time_s
             if disruption.id not in self.open:
-                if paged := self._paged_beside(disruption, gatherings, news):
+                if paged := self._paged_beside(disruption, gatherings, news, local):
                     self._explained_s[disruption.id] = time_s
                 if not is_seen or self._is_explained(disruption):
                     continue
@@ -103,15 +106,17 @@ class DisruptionIncidents:
         return is_untold and disruption.kind in _EFFECTS and disruption.id in self._explained_s
 
     def _paged_beside(
-        self, disruption: Disruption, gatherings: Mapping[str, Incident], news: list[Event]
+        self,
+        disruption: Disruption,
+        gatherings: Mapping[str, Incident],
+        news: list[Event],
+        local: datetime,
     ) -> Incident | None:
-        turning = (e.subject for e in news if "assessment" in e.data.get("changes", ["assessment"]))
-        unpaged = {*self.host_of, *turning}
-        for name, gathering in gatherings.items():
-            has_paged = gathering.assessment in ("unusual", "learning") and not gathering.forecast
-            if has_paged and name not in unpaged and self._touch(gathering.xyz, disruption.xyz):
-                return gathering
-        return None
+        zone = self._zones.ruling(disruption.xyz, local).name
+        paged = (
+            each for each in hosting.have_paged(gatherings, news) if each.id not in self.host_of
+        )
+        return next((each for each in paged if self._is_beside(each, disruption.xyz, zone)), None)
 
     def _open(self, time_s: int, disruption: Disruption, paged: Incident | None, rank: int) -> None:
         if paged:
@@ -161,31 +166,26 @@ class DisruptionIncidents:
         if event.subject in self.host_of:
             return []
         if (host := self._host_for(event, gatherings)) is None:
-            links = {name: event.data.get(name) for name in ("split_from", "merged_into")}
-            hosted = {
-                k: self.open[self.host_of[v]].id for k, v in links.items() if v in self.host_of
-            }
-            return [event._replace(data={**event.data, **hosted})]
-        self.host_of[event.subject], gathering = host, gatherings[event.subject]
-        if event.name == events.STARTED:  # Only its forecast, if any, has been published.
-            unstarted = msgspec.structs.replace(gathering, was_unusual=False)
-            return [unstarted.ended(event.time_s, "withdrawn")] * gathering.was_forecast
-        self.open[host].absorb(gathering)
-        return [gathering.ended(event.time_s, "merged", self.open[host].id)]
+            host_ids = {name: self.open[host].id for name, host in self.host_of.items()}
+            return [hosting.linked_to_hosts(event, host_ids)]
+        self.host_of[event.subject] = host
+        return hosting.join(self.open[host], gatherings[event.subject], event)
 
     def _host_for(self, event: Event, gatherings: Mapping[str, Incident]) -> str | None:
-        pages = ("unusual", "learning") if event.name == events.STARTED else ("unusual",)
-        if (
-            event.name not in (events.STARTED, events.UPDATED)
-            or event.data["assessment"] not in pages
-        ):
-            return None
-        xyz = gatherings[event.subject].xyz
-        paging = ((name, each) for name, each in self.open.items() if each.assessment == "unusual")
-        return next((name for name, each in paging if self._touch(xyz, each.xyz)), None)
+        if hosting.would_page(event):
+            guest = gatherings[event.subject]
+            for name, each in self.open.items():
+                if each.assessment == "unusual" and self._is_beside(
+                    guest, each.xyz, each.ruling.name
+                ):
+                    return name
+        return None
 
-    def _touch(self, xyz: Floats, other_xyz: Floats) -> bool:
-        return any_pair_within(xyz, other_xyz, self._near**2)
+    def _is_beside(self, guest: Incident, xyz: Floats, zone: str | None) -> bool:
+        if guest.kind != "occupancy":
+            return any_pair_within(guest.xyz, xyz, self._near**2)
+        middle = np.array([mean_direction(guest.xyz)])
+        return zone == guest.ruling.name and any_pair_within(middle, xyz, self._near**2)
 
     def save(self) -> State:
         return {

@@ -17,7 +17,7 @@ ENDED = "incident.ended"
 NAMES = (FORECAST, STARTED, UPDATED, ENDED)
 
 Assessment = Literal["unusual", "routine", "learning", "muted"]
-Kind = Literal["gathering", "convoy", "flock", "closure", "surge", "slowdown", "stall"]
+Kind = Literal["gathering", "occupancy", "convoy", "flock", "closure", "surge", "slowdown", "stall"]
 EndReason = Literal["dispersed", "merged", "data_lost", "withdrawn"]
 Change = Literal["assessment", "size", "place", "zone", "links", "kind"]
 

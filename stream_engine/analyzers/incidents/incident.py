@@ -135,6 +135,13 @@ class Incident(msgspec.Struct):
     def come_true(self, start_s: int) -> None:
         self.forecast, self.told, self.start_s, self.was_forecast = None, None, start_s, True
 
+    def begin_again(self, time_s: int, split_from: str) -> None:
+        """As an incident of which nothing has been told."""
+        self.id = self.first_seen(self.kind, time_s, self.start_s, self.xyz, rank=-1).id
+        self.told, self.split_from, self.merged_from = None, split_from, []
+        self.was_forecast, self.was_unusual = False, self.assessment == "unusual"
+        self.peak_xyz, self.peak_ruling, self.score = self.xyz, self.ruling, 0
+
     def absorb(self, other: "Incident") -> None:
         self.merged_from = [*self.merged_from, other.id][-MAX_LINKS:]
 
@@ -207,6 +214,8 @@ class Incident(msgspec.Struct):
 
     def _summary(self, has_ended: bool) -> str:
         count = f"Up to {len(self.peak_xyz)} objects" if has_ended else f"{self.size} objects"
+        if self.kind == "occupancy":
+            return self._occupancy_summary(has_ended)
         if self.kind != "gathering":
             return f"{count} {'travelled' if has_ended else 'travel'} together as a {self.kind}."
         seen = "gathered" if has_ended else "are gathering" if self.forecast else "have gathered"
@@ -216,6 +225,11 @@ class Incident(msgspec.Struct):
             return f"{count} {seen}. What is usual here at this time is not yet known."
         usual = f"about {self.expected_size}" if self.expected_size else "none"
         return f"{count} {seen}, against {usual} usually."
+
+    def _occupancy_summary(self, has_ended: bool) -> str:
+        size = len(self.peak_xyz) if has_ended else self.size
+        held = f"{'held up to' if has_ended else 'holds'} {size} object{'s' * (size != 1)}"
+        return f"The zone {held}, against a capacity of {self.ruling.capacity}."
 
     def _state(self, *, at_peak: bool = False) -> events.IncidentData:
         shown, ruling = self.xyz, self.ruling

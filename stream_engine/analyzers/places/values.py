@@ -15,6 +15,8 @@ class Visits(NamedTuple):
     is_new: Bools
     """It started since the last tick."""
     is_open: Bools
+    is_lost: Bools
+    """It ended because its object fell silent."""
     occupancy: Ints
     """For a new visit, its zone's as it started. Otherwise 0."""
     lon: Floats

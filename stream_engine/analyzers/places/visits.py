@@ -91,7 +91,7 @@ class VisitTracker(PingAnalyzer):
         visits = self._visits_after(progress, pings)
         changes = self._changes(progress, visits, pings)
         is_open = progress.reason == NONE
-        self._value = self._value_of(visits, progress.old_row == NONE, is_open, changes)
+        self._value = self._value_of(visits, progress, changes)
         self._open = {name: column.compress(is_open) for name, column in visits.items()}
         return JoinedEvents([removed, self._events(visits, changes)])
 
@@ -138,14 +138,14 @@ class VisitTracker(PingAnalyzer):
     def _occupancies(self, zone: Ints, kind: Ints) -> Ints:
         return _count_on(np.bincount(self._open["zone"], minlength=len(self._names)), zone, kind)
 
-    def _value_of(
-        self, visits: State, is_new: Bools, is_open: Bools, changes: _Changes
-    ) -> FleetVisits:
+    def _value_of(self, visits: State, progress: Progress, changes: _Changes) -> FleetVisits:
+        is_new, is_open = progress.old_row == NONE, progress.reason == NONE
+        is_lost = progress.reason == SILENCE
         occupancy, is_start = np.zeros(len(is_new), np.int64), changes.kind == _STARTED
         occupancy[changes.visit[is_start]] = changes.occupancy[is_start]
         key, start_us, lon, lat = (visits[name] for name in ("key", "start_us", "lon", "lat"))
         zone_key = self._zone_keys.take(visits["zone"])
-        return FleetVisits(key, zone_key, start_us, is_new, is_open, occupancy, lon, lat)
+        return FleetVisits(key, zone_key, start_us, is_new, is_open, is_lost, occupancy, lon, lat)
 
     def finish(self) -> Events:
         return self._end(np.ones(len(self._open["key"]), np.bool_), END_OF_INPUT)
