@@ -2,24 +2,30 @@
 
 import tempfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
-from stream_engine.core.errors import InputError
+from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.core.temporary import temporary_path
 from stream_engine.core.times import iso_time, microseconds
 from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.recognition import read_source
-from stream_engine.feeds.formats.sources import Source, ZstdError
+from stream_engine.feeds.formats.sources import Source, ZstdError, find_sources
 from stream_engine.feeds.values.validation import Decoded, Validator
 
 MAX_ANSWER_BYTES = 64 << 20
 """Once it is decompressed."""
-TOO_LARGE = f"The answer is over {MAX_ANSWER_BYTES >> 20} MiB. Ask for a smaller area."
+MAX_ANSWER_PINGS = 2_000_000
+TOO_LARGE = (
+    f"The answer is over {MAX_ANSWER_BYTES >> 20} MiB or {MAX_ANSWER_PINGS:,} pings. Ask for a "
+    "smaller area."
+)
 
 _WEB_PAGE = "The answer is a web page, and not a feed. Check the address and the key."
 _UNREADABLE = (
@@ -51,26 +57,39 @@ class AnswerReader:
     def read(self, body: bytes, received_s: float) -> list[Decoded]:
         if not body.strip():
             raise BadAnswerError("The answer is empty.")
-        with temporary_path(Path(tempfile.gettempdir())) as path:
-            path.touch(0o600)
-            path.write_bytes(body)
-            answer = _Answer(
-                Path("answer"), path, self._mapper.settings.encoding, True, received_s=received_s
-            )
+        with temporary_path(Path(tempfile.gettempdir())) as folder:
+            folder.mkdir(0o700)
+            (path := folder / "answer").write_bytes(body)
             try:
-                return self._read(answer)
-            except (InputError, OSError, EOFError, zlib.error, ZstdError):
+                sources = find_sources([path], self._mapper.settings.encoding, folder)[0]
+                _check_content(sources)
+                return self._decode([_Answer(**asdict(s), received_s=received_s) for s in sources])
+            except (InputError, OSError, EOFError, BadZipFile, zlib.error, ZstdError):
                 raise BadAnswerError(_UNREADABLE) from None
+            except EngineError as error:  # Its format needs an extra.
+                raise BadAnswerError(str(error).replace(str(path), "the answer")) from None
 
-    def _read(self, answer: _Answer) -> list[Decoded]:
-        with answer.open() as stream:  # The body itself may be a compressed file.
-            if len(stream.read(MAX_ANSWER_BYTES + 1)) > MAX_ANSWER_BYTES:
+    def _decode(self, parts: list[_Answer]) -> list[Decoded]:
+        decoded, records = [], 0
+        for part in parts:
+            received_us = microseconds(part.received_s)
+            for raw in read_source(part, self._mapper, self.findings):
+                if (records := records + len(raw.offset) + len(raw.refused)) > MAX_ANSWER_PINGS:
+                    raise BadAnswerError(TOO_LARGE)
+                arrivals = partial(np.full_like, fill_value=received_us)
+                decoded.append(self._validator.validate(raw, 0, arrivals))
+        return decoded
+
+
+def _check_content(sources: list[Source]) -> None:
+    """The body may be a compressed file, or a ZIP archive of several."""
+    if not sources:
+        raise BadAnswerError(_UNREADABLE)
+    room = MAX_ANSWER_BYTES
+    for source in sources:
+        with source.open() as stream:
+            if (room := room - len(stream.read(room + 1))) < 0:
                 raise BadAnswerError(TOO_LARGE)
-        start = answer.start.lower().lstrip(b"\xef\xbb\xbf \t\r\n")
+        start = source.start.lower().lstrip(b"\xef\xbb\xbf \t\r\n")
         if start.startswith(b"<") and (b"<html" in start or b"<!doctype html" in start):
             raise BadAnswerError(_WEB_PAGE)
-        received_us = microseconds(answer.received_s)
-        return [
-            self._validator.validate(raw, 0, lambda rows: np.full(len(rows), received_us))
-            for raw in read_source(answer, self._mapper, self.findings)
-        ]

@@ -1,10 +1,12 @@
 """`publish URL`, against a server that answers as real ones do on their bad days."""
 
 import gzip
+import io
 import itertools
 import json
 import threading
 import time
+import zipfile
 from base64 import b64encode
 from datetime import datetime
 
@@ -54,6 +56,34 @@ def test_a_fix_that_stays_in_the_feed_is_never_forgotten(kafka, monkeypatch):
         assert kafka.ids(7) == list("abbbbbb")
 
 
+def zipped(content):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("siri.xml", content)
+    return buffer.getvalue()
+
+
+SIRI = f"""<Siri xmlns="http://www.siri.org.uk/siri"><ServiceDelivery><VehicleMonitoringDelivery>
+<VehicleActivity><RecordedAtTime>{iso_time(START_S)}</RecordedAtTime><MonitoredVehicleJourney>
+<LineRef>7</LineRef><VehicleLocation><Longitude>21</Longitude><Latitude>52</Latitude>
+</VehicleLocation><VehicleRef>a</VehicleRef></MonitoredVehicleJourney></VehicleActivity>
+</VehicleMonitoringDelivery></ServiceDelivery></Siri>""".encode()
+PING = {"id": "a", "time": iso_time(START_S), "lon": 21, "lat": 52, "line": "7"}
+FORMS = {
+    "SIRI": SIRI,
+    "SIRI in a ZIP archive": zipped(SIRI),
+    "SIRI in a gzip file": gzip.compress(SIRI),
+    "JSON sent as HTML": Answer(json.dumps([PING]).encode(), headers={"Content-Type": "text/html"}),
+    "CSV": f"vehicle;time;lon;lat;line\na;{START_S};21;52;7".encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_answer_is_read_as_a_file_is(form, kafka):
+    with feed_server(FORMS[form]) as server, polled(server):
+        kafka.ids(1)
+    assert kafka.pings == [PING]
+
+
 def test_requests_are_conditional_on_the_last_good_answer(kafka):
     date = "Sun, 15 Jun 2025 15:06:40 GMT"
     good = Answer(buses(a=0), headers={"ETag": '"1"', "Last-Modified": date})
@@ -94,6 +124,8 @@ def trickle():
         (Answer(itertools.repeat(b" " * 9999)), "is over"),
         (Answer(gzip.compress(b" " * 10**6)), "is over"),
         (Answer(gzip.compress(b" " * 10**6), headers={"Content-Encoding": "gzip"}), "is over"),
+        (Answer(zipped(b" " * 10**6)), "is over"),
+        (Answer(zipped(SIRI)[:-30]), "no positions"),
     ],
 )
 def test_a_bad_answer_is_logged_and_costs_nothing_else(answer, cause, kafka, caplog, monkeypatch):
