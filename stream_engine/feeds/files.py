@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import polars as pl
-
 from stream_engine.core.errors import InputError
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
@@ -20,7 +18,7 @@ from stream_engine.feeds.eras import Eras
 from stream_engine.feeds.fields.mapping import Mapper, quoted
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.frames import NoPositionsError, read_table
-from stream_engine.feeds.formats.pandas_frames import as_table
+from stream_engine.feeds.formats.pandas_frames import Table, as_table
 from stream_engine.feeds.formats.recognition import read_source
 from stream_engine.feeds.formats.sources import find_sources
 from stream_engine.feeds.object_ids import FileIdCheck
@@ -193,11 +191,11 @@ def open_pings(pings: Any, settings: InputSettings) -> AbstractContextManager[Fi
 
 
 @contextmanager
-def _open_frame(frame: pl.LazyFrame, settings: InputSettings) -> Iterator[FileFeed]:
+def _open_frame(table: Table, settings: InputSettings) -> Iterator[FileFeed]:
     """A reject's offset is its row, counted from 1."""
 
     def read(mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
-        return read_table(frame, mapper, findings, lambda _name: None)
+        return read_table(table(mapper), mapper, findings, lambda _name: None)
 
     with tempfile.TemporaryFile() as spill:
         feed = FileFeed([_Input(Path("the frame"), read)], settings, spill)

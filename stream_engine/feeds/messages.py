@@ -17,8 +17,10 @@ from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.documents import RowCollector
 from stream_engine.feeds.formats.gtfs import looks_like_gtfs, parse_gtfs
 from stream_engine.feeds.formats.keys import binary_key
+from stream_engine.feeds.formats.nmea import looks_like_nmea, parse_nmea
 from stream_engine.feeds.formats.payloads import PayloadReader
 from stream_engine.feeds.formats.registry import FRAME_BYTES, Part, SchemaRegistry
+from stream_engine.feeds.formats.siri import looks_like_siri, parse_siri
 from stream_engine.feeds.formats.table_text import parse_row
 from stream_engine.feeds.limits import MAX_MESSAGE_BYTES, RecordError
 from stream_engine.feeds.object_ids import StreamIdCheck
@@ -40,6 +42,7 @@ _MAPPING_SETTINGS = (
     "attributes",
     "time_format",
     "position_format",
+    "crs",
     "valid",
     "accuracy",
 )
@@ -56,7 +59,7 @@ class Record(Protocol):
     def offset(self) -> int: ...
     @property
     def timestamp(self) -> int:
-        """In milliseconds. Read only for local times in the hour that repeats."""
+        """In milliseconds. Read only for raw AIS, and for local times in the hour that repeats."""
 
 
 class MessageDecoder:
@@ -148,7 +151,7 @@ class _RecordReader:
             rows.skipped += 1
             return None
         try:
-            document = self._parse(record.value, _header(record, "__value_schema_id"), "value")
+            document = self._parse_value(record, record.value)
         except RecordError as error:
             rows.refuse(error, record.offset)
             return None
@@ -163,6 +166,21 @@ class _RecordReader:
 
         rows.add(document, record.offset, outside)
         return document
+
+    def _parse_value(self, record: Record, value: bytes) -> Any:
+        frame = _header(record, "__value_schema_id")
+        try:
+            return self._parse(value, frame, "value")
+        except RecordError as error:
+            if error.reason != Reason.MALFORMED or frame or value[:1] in FRAME_BYTES:
+                raise
+            if looks_like_siri(value):
+                return parse_siri(value)
+            text = value.decode(errors="replace")
+            if text.lstrip().startswith("{") or not looks_like_nmea(text[:4096]):
+                raise
+        received_ms = record.timestamp if record.timestamp >= 0 else None
+        return parse_nmea(text, self._outside(record, "@key"), received_ms)
 
     def _parse(self, value: bytes, frame: bytes | None, part: Part) -> Any:
         if len(value) > MAX_MESSAGE_BYTES:

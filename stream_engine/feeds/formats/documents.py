@@ -17,6 +17,7 @@ from stream_engine.feeds.fields.paths import PARENT, ROLES, Field
 from stream_engine.feeds.fields.presets import NO_PRESET, Preset
 from stream_engine.feeds.fields.qualifiers import Qualifier
 from stream_engine.feeds.findings import Findings
+from stream_engine.feeds.formats.points import in_degrees, map_points
 from stream_engine.feeds.limits import MAX_VALUE_CHARS, RecordError
 from stream_engine.feeds.values.conversion import as_text, number_or_text_column, text_column
 from stream_engine.feeds.values.marks import PLACEHOLDERS
@@ -120,7 +121,7 @@ class RowCollector:
             max(self._used, key=self._used.__getitem__, default=None),
         )
         self._clear()
-        return raw
+        return in_degrees(raw, self._mapper.settings.crs)
 
     def _number(self, offset: int | None) -> int:
         self._records += 1
@@ -153,6 +154,8 @@ class RowCollector:
                 mapping = self._mapper.choose(tuple(flat), around.names, around.preset)
             inner = _inner_records(flat, mapping)
             if inner is None:
+                if mapping.problem and not mapping.fields.get("lon"):
+                    mapping = map_points(flat, self._mapper, around.names, around.preset) or mapping
                 if around.shared and as_text(flat.get(around.preset.unique)) in around.shared:
                     flat[around.preset.unique] = None
                 for name in mapping.names:

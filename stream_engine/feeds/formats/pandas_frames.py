@@ -1,35 +1,41 @@
 """Converts the Python API's tables to polars. Those of pandas need no pyarrow."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.feeds.fields.mapping import Mapper
+from stream_engine.feeds.fields.paths import ROLES
 from stream_engine.feeds.formats.geometry_columns import as_geoarrow
 from stream_engine.feeds.formats.points import is_point
 from stream_engine.feeds.formats.tables import distinct_names
 from stream_engine.feeds.values.conversion import text_column
 
+Table = Callable[[Mapper], pl.LazyFrame]
+"""Gives at least the columns that the mapper reads."""
+
 _TIME = "trajectory time"
 
 
-def as_table(pings: Any, settings: InputSettings) -> tuple[pl.LazyFrame, InputSettings] | None:
+def as_table(pings: Any, settings: InputSettings) -> tuple[Table, InputSettings] | None:
     """None unless it is a table. A MovingPandas object adds its id and time to the settings."""
     if hasattr(pings, "to_point_gdf"):
         trajectories = getattr(pings, "trajectories", [pings])
         if not trajectories:
-            return pl.LazyFrame(schema=["id", "time", "lon", "lat"]), settings
+            return as_table(pl.LazyFrame(schema=ROLES), settings)
         id_name, pings = pings.get_traj_id_col(), _points_of(trajectories)
         own = {"id": settings.id or id_name, "time": settings.time or _TIME}
         settings = settings.model_copy(update=own)
     if hasattr(pings, "iloc") and hasattr(pings, "columns"):
-        pings = _from_pandas(pings, settings)
-    elif not isinstance(pings, pl.DataFrame | pl.LazyFrame):
+        return partial(_from_pandas, pings), settings
+    if not isinstance(pings, pl.DataFrame | pl.LazyFrame):
         if not (hasattr(pings, "__arrow_c_stream__") or hasattr(pings, "__arrow_c_array__")):
             return None
         pings = pl.DataFrame(pings)
-    return pings.lazy(), settings
+    return lambda _mapper: pings.lazy(), settings
 
 
 def _points_of(trajectories: Any) -> Any:
@@ -42,11 +48,11 @@ def _points_of(trajectories: Any) -> Any:
     return points.assign(**{_TIME: points.index})
 
 
-def _from_pandas(frame: Any, settings: InputSettings) -> pl.DataFrame:
+def _from_pandas(frame: Any, mapper: Mapper) -> pl.LazyFrame:
     """An index of times, or a named one, is a column. Only what will be read is converted."""
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(levels) if levels else frame
-    mapper, names = Mapper(settings), distinct_names([str(name) for name in frame.columns])
+    names = distinct_names([str(name) for name in frame.columns])
     if frame.index.dtype.kind == "M" and "time" not in mapper.choose(names).fields:
         frame, names = frame.reset_index(names="timestamp"), ("timestamp", *names)
     mapping = mapper.choose(names)
@@ -62,7 +68,7 @@ def _from_pandas(frame: Any, settings: InputSettings) -> pl.DataFrame:
             columns[name] = _column(column)  # With no position so far, any may hold points.
         else:
             columns[name] = unread
-    return pl.DataFrame(columns)
+    return pl.LazyFrame(columns)
 
 
 def _wkb(column: Any) -> pl.Series:

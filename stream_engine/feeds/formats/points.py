@@ -22,10 +22,10 @@ from stream_engine.core.geo.projection import is_wgs84, project
 from stream_engine.core.rejects import Reason
 from stream_engine.feeds.fields.flattening import Flat
 from stream_engine.feeds.fields.mapping import FieldMapping, Mapper
-from stream_engine.feeds.fields.presets import Preset
+from stream_engine.feeds.fields.presets import NO_PRESET, Preset
 from stream_engine.feeds.limits import RecordError
 from stream_engine.feeds.values.conversion import to_numbers
-from stream_engine.feeds.values.validation import RawPings
+from stream_engine.feeds.values.raw import RawPings
 
 AXES = (".x", ".y")
 
@@ -48,7 +48,10 @@ def is_point(value: object) -> bool:
 def read_points(
     values: Sequence[object], crs: str | None, srid: object = None
 ) -> tuple[Floats, Floats]:
-    """x and y in `crs`, and NaN for anything but one point. `srid` is for values that have none."""
+    """x and y in `crs`: NaN for an empty value, and infinite for anything else but one point.
+
+    `srid` is for values that state none.
+    """
     import shapely
 
     encoded = list(map(_encoded, values))
@@ -65,7 +68,8 @@ def read_points(
     if type(srid) is int and 0 < srid < 2**31:
         srids[srids == 0] = srid
     x, y, east, north = shapely.bounds(shapes).T
-    x, y = np.where((x == east) & (y == north), (x, y), np.nan)
+    is_absent = shapely.is_empty(shapes) | np.array([not value for value in values], np.bool_)
+    x, y = np.where((x == east) & (y == north), (x, y), np.where(is_absent, np.nan, np.inf))
     for code in set(srids.tolist()) - {0}:
         some = srids == code
         x[some], y[some] = project(x[some], y[some], f"EPSG:{code}", crs)
@@ -95,18 +99,19 @@ def choose_with_points(
     names: tuple[str, ...],
     points: Sequence[str],
     inherited: tuple[str, ...] = (),
+    preset: Preset = NO_PRESET,
     *,
     is_declared: bool = False,
 ) -> FieldMapping:
     """`points` are the names that hold one. Fields of longitude and latitude go before them,
     unless the format itself declares the first to be the record's geometry."""
-    plain = mapper.choose(names, inherited)
+    plain = mapper.choose(names, inherited, preset)
     if not points or (not is_declared and plain.fields.get("lon") and plain.fields.get("lat")):
         return plain
     axes = tuple(name + axis for name in points for axis in AXES if name + axis not in names)
     if is_declared or len(points) == 1:
         return mapper.choose(names + axes, inherited, _reading(plain.preset, points[0]))
-    return mapper.choose(names + axes, inherited)
+    return mapper.choose(names + axes, inherited, preset)
 
 
 @lru_cache(maxsize=256)
@@ -118,11 +123,13 @@ def is_read(name: str, mapping: FieldMapping) -> bool:
     return any(name + ending in mapping.names for ending in ("", *AXES))
 
 
-def map_points(flat: Flat, mapper: Mapper, inherited: tuple[str, ...]) -> FieldMapping | None:
+def map_points(
+    flat: Flat, mapper: Mapper, inherited: tuple[str, ...], preset: Preset
+) -> FieldMapping | None:
     """Add the x and y of a record's points to it, and give its mapping. None if it has none."""
     if not (points := [name for name, value in flat.items() if is_point(value)]):
         return None
-    mapping = choose_with_points(mapper, tuple(flat), points, inherited)
+    mapping = choose_with_points(mapper, tuple(flat), points, inherited, preset)
     for name in points:
         if any(name + axis in mapping.names for axis in AXES):
             srid = flat.get(name.removesuffix("wkb") + "srid")  # As Debezium sends it.
@@ -149,6 +156,7 @@ def in_degrees(raw: RawPings, crs: str | None) -> RawPings:
     x, y = to_numbers(raw.lon), to_numbers(raw.lat)
     if np.isnan(x + y).all():
         return raw  # Its own text makes the better message.
-    # 0,0 means "no fix" in any system, and stays so.
-    lon, lat = np.where((x == 0) & (y == 0), 0.0, project(x, y, crs, None))
+    # 0,0 and no number mean "no fix" in any system, and stay so.
+    is_kept = ((x == 0) & (y == 0)) | np.isnan(x) | np.isnan(y)
+    lon, lat = np.where(is_kept, (x, y), project(x, y, crs, None))
     return replace(raw, lon=pl.Series(lon), lat=pl.Series(lat))

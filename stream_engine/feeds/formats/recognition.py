@@ -152,18 +152,9 @@ def _xml_reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator[
         yield from read_gpx(source, in_degrees, findings)
     elif root == "kml":
         points = read_kml(source, has_id=bool(mapper.settings.id))
-        yield from _collect(
-            points, source, in_degrees, findings, "It holds no track, timed point or line."
-        )
+        yield from _collect(points, source, in_degrees, findings)
     elif looks_like_siri(source.start):
-        with source.open() as stream:
-            yield from _collect(
-                read_activities(stream),
-                source,
-                mapper,
-                findings,
-                "It holds no SIRI VehicleActivity.",
-            )
+        yield from _collect(read_activities(source.open), source, mapper, findings)
     else:
         yield from _read_other(
             source, mapper, findings, f"It is XML with the root {quoted(root or '')}"
@@ -190,7 +181,7 @@ def _read_nmea(source: Source, mapper: Mapper, findings: Findings) -> Iterator[R
     with source.open_text() as stream:
         lines = iter(lambda: read_line(stream), "")
         sentences = read_sentences(lines, source.outside("@device"))
-        yield from _collect(sentences, source, mapper, findings, "It holds no sentences.")
+        yield from _collect(sentences, source, mapper, findings)
 
 
 def _collect(
@@ -198,7 +189,6 @@ def _collect(
     source: Source,
     mapper: Mapper,
     findings: Findings,
-    if_empty: str,
 ) -> Iterator[RawPings]:
     rows, line = RowCollector(mapper, findings), 0
     for line, record in records:
@@ -211,7 +201,7 @@ def _collect(
         if len(rows) >= BATCH_ROWS:
             yield rows.take()
     if not line:
-        raise NoPositionsError(if_empty)
+        raise NoPositionsError("It holds no track, timed point or line.")
     yield rows.take()
 
 

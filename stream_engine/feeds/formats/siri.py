@@ -1,13 +1,13 @@
 """SIRI-VM's XML form, as the records that its JSON form has."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element
 
 from stream_engine.core.rejects import Reason
 from stream_engine.feeds.formats.xml_elements import read_elements, root_name
-from stream_engine.feeds.limits import MAX_DOCUMENT_BYTES, RecordError
+from stream_engine.feeds.limits import RecordError
 
 _ACTIVITY = "VehicleActivity"
 _ROOTS = ("Siri", "ServiceDelivery", "VehicleMonitoringDelivery", _ACTIVITY, "Envelope")
@@ -19,23 +19,25 @@ def looks_like_siri(start: bytes) -> bool:
 
 
 def parse_siri(payload: bytes) -> dict[str, Any]:
-    """One message or HTTP body, as a document for `RowCollector.add`. Raises `RecordError`."""
-    if len(payload) > MAX_DOCUMENT_BYTES:
-        raise RecordError(Reason.TOO_LARGE, f"The XML is over {MAX_DOCUMENT_BYTES >> 20} MiB.")
-    activities = [activity for _, activity in read_activities(io.BytesIO(payload))]
-    if not activities and any(
-        True
-        for name in ("ErrorCondition", "Fault")
-        for _ in read_elements(io.BytesIO(payload), name)
-    ):
-        raise RecordError(Reason.MALFORMED, "The SIRI service sends an error, and no vehicles.")
-    return {_ACTIVITY: activities}
+    """One message, as a document for `RowCollector.add`. Raises `RecordError`."""
+    return {_ACTIVITY: [each for _, each in read_activities(lambda: io.BytesIO(payload)) if each]}
 
 
-def read_activities(stream: BinaryIO) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each vehicle's report, with its line."""
-    for line, element in read_elements(stream, _ACTIVITY):
-        yield line, _fields(element)
+def read_activities(
+    open_stream: Callable[[], BinaryIO],
+) -> Iterator[tuple[int, dict[str, Any] | None]]:
+    """Each vehicle's report, with its line. A delivery of none, as at night, gives one None."""
+    line = 0
+    with open_stream() as stream:
+        for line, element in read_elements(stream, _ACTIVITY):
+            yield line, _fields(element)
+    if not line:
+        for name in ("ErrorCondition", "Fault"):
+            with open_stream() as stream:
+                if any(read_elements(stream, name)):
+                    cause = "The SIRI service sends an error, and no vehicles."
+                    raise RecordError(Reason.MALFORMED, cause)
+        yield 1, None
 
 
 def _fields(element: Element) -> dict[str, Any]:
