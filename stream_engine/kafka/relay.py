@@ -100,7 +100,7 @@ class Relay:
         return len(self._in_hand) + sum(map(len, self._backlog))
 
     async def _keep_sending(self) -> None:
-        backoff = Backoff("Kafka", 1, max_s=5)
+        backoff = Backoff(f"Sending to {self._topic}", 1, max_s=5)
         while True:
             try:
                 async with open_producer(self._settings) as send:

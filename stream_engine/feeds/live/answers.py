@@ -17,6 +17,8 @@ from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.recognition import read_source
 from stream_engine.feeds.formats.sources import Source, ZstdError, find_sources
+from stream_engine.feeds.object_ids import StreamIdCheck
+from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.validation import Decoded, Validator
 
 MAX_ANSWER_BYTES = 64 << 20
@@ -52,6 +54,7 @@ class AnswerReader:
     def __init__(self, settings: InputSettings) -> None:
         self.findings = Findings(settings)
         self._mapper = Mapper(settings)
+        self._id_check = StreamIdCheck(settings)
         self._validator = Validator(settings, self.findings)
 
     def read(self, body: bytes, received_s: float) -> list[Decoded]:
@@ -70,15 +73,20 @@ class AnswerReader:
                 raise BadAnswerError(str(error).replace(str(path), "the answer")) from None
 
     def _decode(self, parts: list[_Answer]) -> list[Decoded]:
-        decoded, records = [], 0
+        decoded = []
+        arrivals = partial(np.full_like, fill_value=microseconds(parts[0].received_s))
         for part in parts:
-            received_us = microseconds(part.received_s)
-            for raw in read_source(part, self._mapper, self.findings):
-                if (records := records + len(raw.offset) + len(raw.refused)) > MAX_ANSWER_PINGS:
-                    raise BadAnswerError(TOO_LARGE)
-                arrivals = partial(np.full_like, fill_value=received_us)
+            again = partial(self._first_batch, part)
+            for index, raw in enumerate(read_source(part, self._mapper, self.findings)):
+                if index == 0 and (problem := self._id_check.problem(raw, again)):
+                    raise BadAnswerError(problem)
                 decoded.append(self._validator.validate(raw, 0, arrivals))
+                if sum(len(each.pings) + len(each.rejects) for each in decoded) > MAX_ANSWER_PINGS:
+                    raise BadAnswerError(TOO_LARGE)
         return decoded
+
+    def _first_batch(self, part: _Answer, mapper: Mapper) -> RawPings:
+        return next(read_source(part, mapper, Findings(mapper.settings)))
 
 
 def _check_content(sources: list[Source]) -> None:

@@ -72,9 +72,8 @@ def test_an_hfp_vehicle_is_its_owners_whoever_runs_the_trip(topic, broker, subsc
 
 
 def test_a_digitraffic_ship_is_named_by_its_topic(broker, subscribed, kafka, caplog):
-    with subscribed(broker.port, "vessels-v2/#"):
+    with subscribed(broker.port, "vessels-v2/+/location"):
         broker.send(
-            ("vessels-v2/230000001/metadata", {"timestamp": START_S * 1000, "type": 70}),
             (
                 "vessels-v2/230000001/location",
                 {"time": START_S, "lon": 25, "lat": 60},

@@ -73,6 +73,13 @@ FORMS = {
     "SIRI in a ZIP archive": zipped(SIRI),
     "SIRI in a gzip file": gzip.compress(SIRI),
     "JSON sent as HTML": Answer(json.dumps([PING]).encode(), headers={"Content-Type": "text/html"}),
+    "GBFS": json.dumps(
+        {
+            "last_updated": START_S,
+            "ttl": 60,
+            "data": {"bikes": [{"bike_id": "a", "lon": 21, "lat": 52, "line": "7"}]},
+        }
+    ).encode(),
     "CSV": f"vehicle;time;lon;lat;line\na;{START_S};21;52;7".encode(),
 }
 
@@ -194,6 +201,18 @@ def test_a_feed_with_no_times_can_take_that_of_its_arrival(kafka):
         soon(lambda: len(server.requests) > 3)
     (ping,) = kafka.pings  # The same answer again is no news.
     assert before_s <= datetime.fromisoformat(ping["time"]).timestamp() <= time.time()
+
+
+def test_a_row_number_is_not_taken_for_the_id_for_long(kafka, caplog):
+    def rows(step):
+        fix = {"time": START_S + 30 * step, "lon": 21 + step / 1000}
+        return [{"id": 9 * step + n, "name": f"van{n}", "lat": 52 + n / 9, **fix} for n in range(9)]
+
+    bodies = (json.dumps(rows(step)).encode() for step in range(20))
+    with feed_server(*bodies) as server, polled(server):
+        soon(lambda: "new in every record" in caplog.text)
+    assert "input.id" in caplog.text
+    assert "name" in caplog.text
 
 
 def test_pings_wait_while_kafka_is_down(kafka, caplog):
