@@ -139,7 +139,7 @@ SAVERS = {
     "b.parquet": lambda table, path: table.to_parquet(path, geometry_encoding="geoarrow"),
     "a.feather": lambda table, path: table.to_feather(path),
 } | dict.fromkeys(
-    ("a.gpkg", "a.shp", "a.shp.zip", "a.fgb", "a.gdb", "a.gml", "a.geojson"),
+    ("a.gpkg", "a.shp.zip", "a.fgb", "a.gdb", "a.gml", "a.geojson"),
     lambda table, path: table.assign(time=table.time.astype(str)).to_file(path),
 )
 
@@ -151,6 +151,14 @@ def test_a_file_is_read_in_its_own_system(tmp_path, name):
     before = set(tmp_path.iterdir())
     assert rounded(read(tmp_path / name, crs="EPSG:3857")) == ROWS
     assert set(tmp_path.iterdir()) == before
+
+
+def test_a_shapefile_is_all_of_its_files(tmp_path):
+    SAVERS["a.gpkg"](frame(UTM), tmp_path / "a.shp")
+    assert rounded(read(*tmp_path.iterdir())) == ROWS
+    (tmp_path / "a.dbf").unlink()
+    with pytest.raises(InputError, match=r"needs its \.shx and \.dbf"):
+        read(tmp_path / "a.shp")
 
 
 def test_parquet_with_the_geometry_type(tmp_path):
@@ -231,7 +239,9 @@ TABLES = {
     "geodataframe": lambda: frame(UTM).assign(lon=1.0, lat=1.0),
     "renamed geometry": lambda: frame(UTM).rename_geometry("place").set_index("time"),
     "shapely points": lambda: pd.DataFrame(frame()).astype({"geometry": object}),
-    "row numbers": lambda: frame().rename(columns={"vehicle_id": "trajectory_id"}).assign(id=range(4)),
+    "row numbers": lambda: (
+        frame().rename(columns={"vehicle_id": "trajectory_id"}).assign(id=range(4))
+    ),
     "wkb": lambda: frame().to_wkb(),
     "geoarrow wkb": lambda: frame(UTM).to_arrow(),
     "geoarrow point": lambda: pyarrow.table(frame(UTM).to_arrow(geometry_encoding="geoarrow")),

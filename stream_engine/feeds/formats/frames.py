@@ -77,8 +77,8 @@ def read_table(
         return
     if geometries and not mapping.fields.keys() & {"lon", "lat", "polyline"}:
         raise NoPositionsError(
-            "Its geometries are not points. For lines with a time at each corner, save the corners "
-            "as points: in MovingPandas, with to_point_gdf()."
+            "Its geometries are not points. Save each position as a point with an id and a time, "
+            "as to_point_gdf() does in MovingPandas. Areas belong in incidents.zones."
         )
     require_mapping(mapping, list(schema))
     for name, crs in geometries.items():
@@ -101,7 +101,8 @@ def _choose(table: pl.LazyFrame, mapper: Mapper, geometries: Geometries) -> Fiel
         if kind in (pl.Binary, pl.String) and (name in geometries or not geometries):
             column = table.select(pl.nth(index))
             column = column.drop_nulls() if name in geometries else column
-            if any(map(is_point, column.head(_SAMPLED_ROWS).collect().to_series())):
+            sample = column.head(_SAMPLED_ROWS).collect().to_series()
+            if any(map(is_point, sample)) or (name in geometries and sample.is_empty()):
                 points.append(name)
     points = [name for name in geometries if name in points] or points
     return choose_with_points(mapper, names, points, is_declared=bool(geometries))

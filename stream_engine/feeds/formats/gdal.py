@@ -68,6 +68,8 @@ def save_layers(path: Path, folder: Path, only: str | None = None) -> dict[str, 
     require_extra("geo", "Reading a GIS file", "pyogrio", "pyarrow", "pyproj")
     if path.suffix == ".tab" and _JOINS_TABLES.search(path.read_bytes()):
         raise InputError("It is a MapInfo view of other tables. Name those tables instead.")
+    if path.suffix == ".shp" and not all(path.with_suffix(x).exists() for x in (".shx", ".dbf")):
+        raise InputError("A Shapefile needs its .shx and .dbf files beside it, and its .prj.")
     files = [*path.parent.iterdir(), *(path.iterdir() if path.is_dir() else ())]
     size = sum(file.stat().st_size for file in files)
     limits = {

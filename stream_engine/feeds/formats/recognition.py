@@ -47,7 +47,7 @@ _UNSUPPORTED = {
 }
 _GIS_STARTS = (b"SQLite format 3\0", b"\0\0\x27\x0a", b"fgb\x03", b"!table")
 """GeoPackage, Shapefile, FlatGeobuf and MapInfo."""
-_GIS_SUFFIXES = (".gdb", ".mif", ".gmt", ".dxf", ".topojson")
+_GIS_SUFFIXES = (".gdb", ".dbf", ".mif", ".gmt", ".dxf", ".topojson")
 """Of formats that would pass for other text."""
 _GEOJSON_CRS = re.compile(r'"crs"\s*:\s*\{[^{}]*\{\s*"name"\s*:\s*"([^"]+)"')
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -175,24 +175,35 @@ def find_sources(
             inner = [Source(each, each.resolve(), encoding, is_named=False) for each in _walk(path)]
             for source in _of_known_kinds(inner, ignored):
                 found.setdefault(source.stored_at, source)
-    sources = [inner for source in found.values() for inner in _members(source, ignored)]
+    outer = _without_companions(list(found.values()))  # A shell's * names them too.
+    sources = [inner for source in outer for inner in _members(source, ignored)]
     stems = Counter(_uncompressed(source.path).stem for source in sources)
     return [
         replace(s, has_namesake=stems[_uncompressed(s.path).stem] > 1) for s in sources
     ], ignored
 
 
-def _of_known_kinds(sources: Sequence[Source], ignored: list[Path]) -> Iterator[Source]:
-    """Adds the others to `ignored`."""
+def _without_companions(sources: Sequence[Source]) -> list[Source]:
+    """A `.tab` file may also be a table of text, and then the `.dat` beside it is another."""
     companions = {
         source.path.with_suffix(spelled)
         for source in sources
+        if source.suffix != ".tab" or _is_mapinfo(source)
         for ending in _COMPANIONS.get(source.suffix, ())
         for spelled in (ending, ending.upper())
     }
-    for source in sources:
-        if source.path in companions:
-            continue
+    return [source for source in sources if source.path not in companions]
+
+
+def _is_mapinfo(source: Source) -> bool:
+    with suppress(Exception):  # Reading it gives the cause.
+        return source.start.startswith(b"!table")
+    return False
+
+
+def _of_known_kinds(sources: Sequence[Source], ignored: list[Path]) -> Iterator[Source]:
+    """Adds the others to `ignored`."""
+    for source in _without_companions(sources):
         if source.suffix in ("", *_SUFFIXES.split()):
             yield source
         elif source.suffix in _SUFFIXES_OF_ANY_CONTENT.split():
