@@ -69,21 +69,25 @@ class MessageDecoder:
         """The topic names the records' subjects in a Schema Registry."""
         self.findings = Findings(settings)
         self._feed = _RecordReader(settings, self.findings, topic)
-        self._own: _RecordReader | None = None
-        if any(getattr(settings, name) for name in _MAPPING_SETTINGS):
-            self._own = _RecordReader(_for_own_pings(settings), self.findings, topic)
+        self._own = _RecordReader(_for_own_pings(settings), self.findings, topic)
+        self._seeks_own = any(getattr(settings, name) for name in _MAPPING_SETTINGS)
 
     def decode(self, records: Sequence[Record], partition: int) -> Decoded:
         """Pings come in record order. No bytes make this raise; a registry's outage does.
 
         With a registry it may wait for HTTP, so call it from a thread.
         """
-        if self._own is None:
-            return self._feed.decode(records, partition)
-        own = [record for record in records if _header(record, OWN_PING_HEADER[0])]
+        if not self._seeks_own:
+            # Looking at headers takes time, and names alone read a ping from `publish`, unless one
+            # of its attributes is named like an id or a mark. That shows as a reject.
+            decoded = self._feed.decode(records, partition)
+            if not (len(decoded.rejects) and _own_records(records)):
+                return decoded
+            self._seeks_own = True
+        own = _own_records(records)
         if len(own) in (0, len(records)):
             return (self._own if own else self._feed).decode(records, partition)
-        others = [record for record in records if not _header(record, OWN_PING_HEADER[0])]
+        others = [record for record in records if OWN_PING_HEADER not in (record.headers or ())]
         parts = (self._feed.decode(others, partition), self._own.decode(own, partition))
         pings = Pings.concat([part.pings for part in parts])
         return Decoded(
@@ -95,6 +99,10 @@ class MessageDecoder:
     def diagnose(self, accepted: int, rejected: Counter[Reason]) -> str | None:
         """The likely cause, if most input is rejected. It quotes no value, so it may be logged."""
         return self.findings.diagnose(accepted, rejected)
+
+
+def _own_records(records: Sequence[Record]) -> list[Record]:
+    return [record for record in records if record.headers and OWN_PING_HEADER in record.headers]
 
 
 def _for_own_pings(settings: InputSettings) -> InputSettings:

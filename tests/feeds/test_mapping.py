@@ -71,6 +71,14 @@ def test_only_known_and_named_attributes_are_carried():
     assert decode(message, attributes="motor=engine.state").attributes["motor"] == ["on"]
 
 
+@pytest.mark.parametrize("attribute", ["vehicle_id", "timestamp", "valid"])
+def test_a_published_attribute_costs_no_ping_at_a_worker_that_does_not_name_it(attribute):
+    own = Message({**PING, attribute: "0", "line": "7"}, headers=(OWN_PING_HEADER,))
+    result = decode(own, PING, own)
+    assert result.rows == [ROW] * 3
+    assert result.attributes == {"line": ["7", "", "7"]}
+
+
 def test_published_pings_are_read_under_the_settings_of_their_files():
     own = Message({**PING, "mode": "bus", "line": "7"}, headers=(OWN_PING_HEADER,))
     foreign = {"cab": "b", "at": "20.05.2008 20:00:07", "kind": "taxi", **PLACE}

@@ -80,7 +80,7 @@ ATTRIBUTES = {
     "occupied": _set("occupied occupancy"),
     "vehicle_type": _set("vehicletype"),
     "vessel_type": _set("vesseltype shiptype"),
-    "navigation_status": _set("navstatus navigationstatus navigationalstatus"),
+    "navigation_status": _set("navstat navstatus navigationstatus navigationalstatus"),
 }
 """Carried along unasked. None of them describes a person."""
 

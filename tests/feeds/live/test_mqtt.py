@@ -76,10 +76,11 @@ def test_a_digitraffic_ship_is_named_by_its_topic(broker, subscribed, kafka, cap
         broker.send(
             (
                 "vessels-v2/230000001/location",
-                {"time": START_S, "lon": 25, "lat": 60},
+                {"time": START_S, "lon": 25, "lat": 60, "navStat": 5},
             ),
         )
         assert kafka.ids(1) == ["230000001"]
+    assert kafka.pings[0]["navigation_status"] == "5"
     assert "rejected" not in caplog.text
 
 
