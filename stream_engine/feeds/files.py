@@ -24,8 +24,9 @@ from stream_engine.feeds.formats.sources import find_sources
 from stream_engine.feeds.object_ids import FileIdCheck
 from stream_engine.feeds.sorting import TimeSorter
 from stream_engine.feeds.values.date_order import count_votes, decide_order, refuse_serial_dates
+from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.times import day_month_votes
-from stream_engine.feeds.values.validation import DAY_MONTH_ADVICE, RawPings, Validator
+from stream_engine.feeds.values.validation import DAY_MONTH_ADVICE, Validator
 
 _MAX_NOTES_ON_FILES = 5
 _HOPELESS_REJECTS = 200_000

@@ -284,3 +284,11 @@ def test_a_gpx_points_name_is_not_its_tracks(tmp_path):
     track = f"<trk><name>a</name><trkseg>{point % ''}{point % '<fix>none</fix>'}</trkseg></trk>"
     result = read(write(tmp_path / "a.gpx", f"<gpx>{track}</gpx>"), id="name")
     assert (result.rows, reasons(result)) == ([ROW], ["no_fix"])
+
+
+def test_marks_survive_a_spreadsheet(either):
+    ships = [NO_ID | {"MMSI": each} for each in ("211000001", "992110001.0", "992,110,001")]
+    assert either(*ships).skipped == 2
+    logged = {"id": "a", "date": "080520", "time": 10010, "lon": 1, "lat": 2}
+    rows = either(logged, time_format="%y%m%d %H%M%S").rows
+    assert rows[0][1] % 86_400 == 3610

@@ -3,10 +3,13 @@
 import json
 from hashlib import sha256
 
+import pandas as pd
+import polars as pl
 import pytest
 
 from stream_engine.core.errors import InputError
 from stream_engine.core.rejects import Reason
+from stream_engine.feeds.files import open_pings
 from stream_engine.feeds.messages import MessageDecoder
 from tests.support.feeds import EPOCH_S, input_settings, read, records, write, write_table
 
@@ -36,6 +39,12 @@ def test_a_file_is_read_by_the_field_that_names_objects(tmp_path, name, row_id):
     result = read(write_table(tmp_path / "pings.csv", fleet(name, row_id=row_id)))
     assert (objects(result), len(result.rows)) == (["v0", "v1", "v2", "v3"], 120)
     assert result.notes[0].endswith(f"so the id is '{name}'.")
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_so_is_a_frame(frame):
+    with open_pings(frame(fleet("user_id")), input_settings()) as feed:
+        assert set(next(feed.batches()).id.tolist()) == {b"v0", b"v1", b"v2", b"v3"}
 
 
 def test_nested_records_and_further_files_follow(tmp_path):

@@ -187,7 +187,8 @@ class RowCollector:
                 self._findings.examples[mapping.problem.reason] = f"The fields are {listing(flat)}."
             raise RecordError(mapping.problem.reason, str(mapping.problem))
         row = {role: _value(flat, field, role) for role, field in mapping.fields.items()}
-        row = {role: _unless_bool(value) for role, value in row.items()}
+        if bool in map(type, row.values()):
+            row = {role: _unless_bool(value) for role, value in row.items()}
         if mapping.preset.id_aliases and not self._mapper.settings.id:
             first, slash, rest = (as_text(row.get("id")) or "").partition("/")
             row["id"] = mapping.preset.id_aliases.get(first, first) + slash + rest
@@ -200,7 +201,10 @@ class RowCollector:
             for role, column in self._columns.items():
                 column.append(row.get(role))
         offsets = [self._number(offset)] * count
-        self._add_the_rest(mapping, lambda field: [_value(flat, field)] * count, offsets)
+        if mapping.attributes or mapping.qualifiers or any(mapping.notation):
+            self._add_the_rest(mapping, lambda field: [_value(flat, field)] * count, offsets)
+        else:
+            self._offsets += offsets
         self._used[mapping] += 1
 
     def _add_points(self, row: Mapping[str, Any], step_s: float | None) -> int:
@@ -235,7 +239,8 @@ def listing(names: Sequence[str] | Flat) -> str:
 
 
 def _passes(flat: Flat, rule: Rule) -> bool:
-    return ((as_text(_value(flat, rule.field)) or "").lower() in rule.values) == rule.wanted
+    text = (as_text(_value(flat, rule.field)) or "").replace("\xa0", " ")
+    return (text.strip().lower() in rule.values) == rule.wanted
 
 
 def _chained(parts: list[Any]) -> list[Any]:
@@ -250,17 +255,15 @@ def _value(flat: Flat, field: Field, role: str = "") -> Any:
             value = _bounded(flat[names[0]])
         else:
             value = _joined([_bounded(flat[name]) for name in names], role)
-        if value is None or value == "":
-            continue
-        # Protobuf writes a missing time as 0.
-        is_unset = value in (0, "0") if role == "time" else role == "id" and _is_placeholder(value)
-        if not is_unset or names is field[-1]:
+        if value is not None and value != "" and (names is field[-1] or not _is_unset(value, role)):
             return value
     return None
 
 
-def _is_placeholder(value: Any) -> bool:
-    return type(value) is str and value in PLACEHOLDERS
+def _is_unset(value: Any, role: str) -> bool:
+    if role == "time":
+        return value in (0, "0")  # As protobuf writes a missing one.
+    return role == "id" and type(value) is str and value in PLACEHOLDERS
 
 
 def _from_outside(name: str, outside: Outside, around: _Wrapper, preset: Preset) -> object:

@@ -29,8 +29,8 @@ from stream_engine.feeds.formats.points import (
 )
 from stream_engine.feeds.limits import RecordError
 from stream_engine.feeds.values.conversion import as_text, to_text
+from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.times import TIME_OF_DAY
-from stream_engine.feeds.values.validation import RawPings
 
 BATCH_ROWS = 100_000
 _SAMPLED_ROWS = 1000
@@ -138,6 +138,7 @@ def map_frame(
     refused: list[tuple[Reason, int]] = []
     for rule in mapping.rules:
         text = to_text(_column(columns, rule.field)).fill_null("").str.to_lowercase()
+        text = text.str.replace("\xa0", " ", literal=True).str.strip_chars()
         passes = text.is_in(list(rule.values)) == rule.wanted
         if rule.reason:
             refused += [(rule.reason, offset) for offset in offsets[~passes.to_numpy()].tolist()]

@@ -11,7 +11,7 @@ from stream_engine.feeds.formats.documents import RowCollector
 from stream_engine.feeds.formats.frames import BATCH_ROWS, NoPositionsError
 from stream_engine.feeds.formats.sources import Source
 from stream_engine.feeds.limits import MAX_NESTING, MAX_VALUE_CHARS
-from stream_engine.feeds.values.validation import RawPings
+from stream_engine.feeds.values.raw import RawPings
 
 _POINTS = ("trkpt", "rtept", "wpt")
 _BLOCK_BYTES = 1 << 20

@@ -20,7 +20,7 @@ from stream_engine.feeds.limits import (
     MAX_NESTING,
     RecordError,
 )
-from stream_engine.feeds.values.validation import RawPings
+from stream_engine.feeds.values.raw import RawPings
 
 RECORDER_PREFIX = re.compile(r"(?m)^\d{4}-\d\d-\d\dT[\d:]{8}Z\t[^\t\n]*\t(?=\{)")
 """What the OwnTracks Recorder writes before each line's JSON."""

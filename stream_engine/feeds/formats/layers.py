@@ -16,7 +16,7 @@ from stream_engine.feeds.formats.gdal import Layer, save_layers
 from stream_engine.feeds.formats.sources import Source
 from stream_engine.feeds.formats.tables import read_csv
 from stream_engine.feeds.formats.workbooks import save_sheets
-from stream_engine.feeds.values.validation import RawPings
+from stream_engine.feeds.values.raw import RawPings
 
 _EVERY_LAYER = "*"
 

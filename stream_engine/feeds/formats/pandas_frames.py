@@ -8,11 +8,13 @@ import polars as pl
 
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.feeds.fields.mapping import Mapper
-from stream_engine.feeds.fields.paths import ROLES
+from stream_engine.feeds.fields.paths import ROLES, path_of
 from stream_engine.feeds.formats.geometry_columns import as_geoarrow
 from stream_engine.feeds.formats.points import is_point
 from stream_engine.feeds.formats.tables import distinct_names
-from stream_engine.feeds.values.conversion import text_column
+from stream_engine.feeds.object_ids import MAX_SAMPLE_PINGS
+from stream_engine.feeds.values.conversion import text_column, to_text
+from stream_engine.feeds.values.marks import are_missing
 
 Table = Callable[[Mapper], pl.LazyFrame]
 """Gives at least the columns that the mapper reads."""
@@ -56,6 +58,11 @@ def _from_pandas(frame: Any, mapper: Mapper) -> pl.LazyFrame:
     if frame.index.dtype.kind == "M" and "time" not in mapper.choose(names).fields:
         frame, names = frame.reset_index(names="timestamp"), ("timestamp", *names)
     mapping = mapper.choose(names)
+    wanted = set(mapping.names)
+    if mapping.is_id_guessed and (name := path_of(mapping.fields.get("id", ()))) in names:
+        ids = to_text(_column(frame.iloc[:MAX_SAMPLE_PINGS, names.index(name)]))
+        if not 1 < ids.n_unique() < len(ids) / 2 or are_missing(ids).mean() > 0.5:
+            wanted.update(mapping.other_names)  # One of them may be the true id.
     geometry = getattr(frame, "active_geometry_name", None)
     unread = pl.repeat(None, len(frame), eager=True)
     columns = {}
@@ -64,7 +71,7 @@ def _from_pandas(frame: Any, mapper: Mapper) -> pl.LazyFrame:
         if geometry is not None and name == str(geometry):
             crs = frame.crs and frame.crs.to_json_dict()
             columns[name] = as_geoarrow(_wkb(column), crs)
-        elif name in mapping.names or (mapping.problem and geometry is None):
+        elif name in wanted or (mapping.problem and geometry is None):
             columns[name] = _column(column)  # With no position so far, any may hold points.
         else:
             columns[name] = unread

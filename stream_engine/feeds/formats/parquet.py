@@ -14,7 +14,7 @@ from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.documents import Outside
 from stream_engine.feeds.formats.frames import BATCH_ROWS, read_table
 from stream_engine.feeds.formats.geometry_columns import crs_text, geoparquet_geometries
-from stream_engine.feeds.values.validation import RawPings
+from stream_engine.feeds.values.raw import RawPings
 
 
 def read_parquet(

@@ -34,7 +34,7 @@ from stream_engine.feeds.formats.table_text import read_line
 from stream_engine.feeds.formats.tables import read_csv
 from stream_engine.feeds.formats.xml_elements import root_name
 from stream_engine.feeds.limits import MAX_DOCUMENT_BYTES, RecordError
-from stream_engine.feeds.values.validation import RawPings
+from stream_engine.feeds.values.raw import RawPings
 
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "It is an old or encrypted Excel workbook. Save it as xlsx or CSV.",

@@ -23,7 +23,7 @@ from stream_engine.feeds.formats.table_text import (
     split_line,
 )
 from stream_engine.feeds.limits import MAX_FIELDS, MAX_PATH_CHARS
-from stream_engine.feeds.values.validation import RawPings
+from stream_engine.feeds.values.raw import RawPings
 
 _MAX_TITLE_LINES = 100
 _ROUNDED = r"^\d([.,]\d{1,6})?E\+\d\d$"

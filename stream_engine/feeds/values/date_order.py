@@ -7,8 +7,9 @@ import polars as pl
 
 from stream_engine.core.errors import InputError
 from stream_engine.feeds.values.conversion import to_numbers
+from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.times import EXCEL_EPOCH_DAYS, Votes, day_month_votes, spell_dates
-from stream_engine.feeds.values.validation import DAY_MONTH_ADVICE, RawPings
+from stream_engine.feeds.values.validation import DAY_MONTH_ADVICE
 
 _EXCEL_DAYS = (EXCEL_EPOCH_DAYS + 3652, EXCEL_EPOCH_DAYS + 36_525)  # 1980 to 2070.
 _CLOCK_ALONE = r"^([01]\d|2[0-3])[0-5]\d[0-5]\d([.,]\d+)?$"

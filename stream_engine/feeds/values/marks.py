@@ -60,8 +60,14 @@ def marked_as_no_ping(raw: RawPings) -> Bools:
     if (deleted := raw.qualifiers.get("deleted")) is not None:
         is_other |= _says(deleted, ("true", "1"), number=1)
     if (mmsi := raw.qualifiers.get("mmsi")) is not None:
-        text = to_text(mmsi.cast(pl.Int64, strict=False) if mmsi.dtype.is_float() else mmsi)
-        is_other |= text.str.contains(_AIDS_AND_STATIONS).fill_null(False).to_numpy()
+        if mmsi.dtype.is_numeric():  # It has lost any leading zeros.
+            numbers = to_numbers(mmsi)
+            is_other |= ((numbers >= 99e7) & (numbers < 1e9)) | (
+                (numbers >= 99e6) & (numbers < 1e8)
+            )
+        else:
+            digits = to_text(mmsi).str.replace_all(r"\.0$|[\s.,]", "")  # As a spreadsheet has it.
+            is_other |= digits.str.contains(_AIDS_AND_STATIONS).fill_null(False).to_numpy()
     return is_other
 
 
@@ -76,7 +82,7 @@ def are_seconds_of_a_minute(raw: RawPings, time_us: Ints) -> Bools:
 
 def _says(column: pl.Series, words: tuple[str, ...], number: float = np.nan) -> Bools:
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return np.asarray(column.cast(pl.Float64).to_numpy() == number)
+        return np.asarray(column.to_numpy() == number)
     text = to_text(column)
     kinds = text.unique().drop_nulls()
     saying = kinds.filter(kinds.str.to_lowercase().str.replace_all(r"[\W_]", "").is_in(words))

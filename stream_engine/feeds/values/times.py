@@ -128,6 +128,8 @@ def _of_format(text: pl.Series, time_format: str) -> Times:
     pattern = time_format.replace(".%f", "%.f")  # As Python spells it.
     if pattern.endswith("%H") and "%M" not in pattern:  # polars takes no hour without minutes.
         pattern, text = f"{pattern}:%M", text + ":00"
+    if pattern.endswith(" %H%M%S"):  # A spreadsheet drops leading zeros, and 10010 is not 10:01.
+        text = text.str.replace(r" (\d{1,5})$", " 00000$1").str.replace(r" 0+(\d{6})$", " $1")
     try:
         times = _of_datetimes(text.str.to_datetime(pattern, time_unit="us", strict=False))
     except pl.exceptions.PolarsError as error:

@@ -32,7 +32,7 @@ from stream_engine.feeds.values.positions import (
     PositionReader,
     fit_degrees_minutes,
 )
-from stream_engine.feeds.values.raw import RawPings as RawPings
+from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.times import DATE_ALONE, day_month_votes, read_times
 from stream_engine.feeds.values.wall_clock import Arrivals, WallClock, is_folded
 
@@ -96,9 +96,10 @@ class Validator:
             ids, time_us, lon, lat, source=source, offset=raw.offset, attributes=attributes
         )
         reason[(sizes_of(ids) == 0) | are_placeholders(pings.key)] = Reason.BAD_ID
-        if not (raw.qualifiers or raw.refused or reason.any()):
+        if raw.qualifiers or reason.any():
+            self._heed_marks(raw, reason, lon, lat)
+        if not (raw.refused or reason.any()):
             return Decoded(pings, _NO_REJECTS, raw.skipped)
-        self._heed_marks(raw, reason, lon, lat)
         is_skipped = reason == _SKIPPED
         bad = np.flatnonzero((reason != 0) & ~is_skipped)
         refused = np.array(raw.refused, np.int64).reshape(-1, 2)
@@ -114,11 +115,10 @@ class Validator:
 
     def _heed_marks(self, raw: RawPings, reason: Bytes, lon: Floats, lat: Floats) -> None:
         """What a record says about itself goes before what is wrong with it."""
-        is_other = marked_as_no_ping(raw)
-        reason[is_other] = _SKIPPED
+        reason[marked_as_no_ping(raw)] = _SKIPPED
 
         def mark_no_fix(rows: Ints, cause: str) -> None:
-            if len(rows := rows[~np.isin(reason[rows], (_SKIPPED, Reason.NO_FIX))]):
+            if len(rows) and len(rows := rows[~np.isin(reason[rows], (_SKIPPED, Reason.NO_FIX))]):
                 reason[rows] = Reason.NO_FIX
                 self._findings.note_cause(Reason.NO_FIX, cause, len(rows))
 
@@ -128,15 +128,17 @@ class Validator:
         mark_no_fix(
             np.flatnonzero(marked_invalid(raw)),
             "The records say that they are not valid. If their field means something else, "
-            "use --set input.valid= to ignore it.",
+            "use --set input.valid= with no value.",
         )
         if (accuracy := raw.qualifiers.get("accuracy")) is not None:
             radius_m = self._settings.cluster_radius_m
-            mark_no_fix(
-                np.flatnonzero(to_numbers(accuracy) > radius_m),
-                f"Their stated accuracy is coarser than cluster.radius_m, {radius_m:g} m, as that "
-                "of a cell tower is. To keep them, use --set input.accuracy= to ignore it.",
+            cause = (
+                f"Fixes whose stated accuracy is coarser than cluster.radius_m, {radius_m:g} m, "
+                "are rejected as no_fix. To keep them, use --set input.accuracy= with no value."
             )
+            mark_no_fix(rows := np.flatnonzero(to_numbers(accuracy) > radius_m), cause)
+            if len(rows) and cause not in self._findings.remarks:
+                self._findings.remarks.append(cause)
 
     def _ids(self, raw: RawPings) -> Texts:
         """Empty where the id is not valid."""
