@@ -5,6 +5,7 @@ BUILT_IN = (
     "classes",
     "watches",
     "places",
+    "arrivals",
     "gatherings",
     "comovement",
     "traffic",

@@ -1,14 +1,18 @@
-"""One pass over a user's files that scores paths, destinations and forecasts."""
+"""One pass over a user's files that scores paths, destinations, forecasts and arrivals."""
 
 from collections.abc import Callable, Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
+from stream_engine.analyzers.arrivals.zones import asks_for_arrivals, missing_for_arrivals
 from stream_engine.analyzers.prediction.methods import METHODS
 from stream_engine.analyzers.prediction.predictor import Predictor
+from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.core.errors import InputError
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import iso_time
+from stream_engine.engine.stages import Shard
 from stream_engine.engine.tick_builder import TickBuilder
+from stream_engine.evaluation.arrivals import SCORED_EVENTS, ArrivalScorer, ArrivalScores
 from stream_engine.evaluation.comparison import Comparison, MethodScore
 from stream_engine.evaluation.destinations import DestinationScore
 from stream_engine.evaluation.forecasts import ForecastEvaluation, ForecastScore
@@ -24,6 +28,7 @@ class EvaluationScores(TypedDict):
     methods: list[MethodScore]
     destinations: list[DestinationScore]
     forecasts: list[ForecastScore]
+    arrivals: NotRequired[ArrivalScores]
 
 
 def choose(settings: Settings, names: Sequence[str]) -> tuple[dict[str, Predictor], list[str]]:
@@ -60,11 +65,22 @@ class Evaluation:
         self._sample, self._tolerance_m = sample, tolerance_m
         self._predictors, self.notes = choose(settings, methods)
         self._forecasts = None if methods else ForecastEvaluation(settings)
+        self._arrivals = self._shard_for_arrivals()
         trained = (METHODS[name].trained_until_s for name in self._predictors)
         self._trained_until_s = [until_s(settings) for until_s in trained if until_s]
         if self._trained_until_s:
             until = iso_time(max(self._trained_until_s))
             self.notes.append(f"Paths are scored only after {until}, where the model's data ends.")
+
+    def _shard_for_arrivals(self) -> Shard | None:
+        """They are scored along with the predictor that they are drawn from."""
+        if not asks_for_arrivals(self._settings):
+            return None
+        if need := missing_for_arrivals(self._settings):
+            self.notes.append(f"Left out arrivals, which need {need}.")
+        elif self._settings[PredictionSettings].method in self._predictors:
+            return Shard(self._settings, SCORED_EVENTS)
+        return None
 
     def run(self, feed: FileFeed, on_progress: Callable[[int], None]) -> EvaluationScores:
         """`on_progress` is told how many pings are done."""
@@ -73,7 +89,7 @@ class Evaluation:
         comparison = Comparison(
             self._settings, self._predictors, tolerance_m=self._tolerance_m, sample=sample
         )
-        rejected = 0
+        rejected, scorer = 0, ArrivalScorer(self._settings)
         for tick in builder.ticks_of(feed.batches()):
             rejected += len(builder.take_rejects())
             done = builder.accepted + builder.duplicates + rejected
@@ -84,10 +100,15 @@ class Evaluation:
             comparison.advance(tick, asked=past_warm_up >= -_CALIBRATION_SHARE, scored=scored)
             if self._forecasts:
                 self._forecasts.advance(tick)
+            if self._arrivals:
+                scorer.observe(tick, self._arrivals.advance(tick), scored=past_warm_up >= 0)
             on_progress(done)
         if rejected := rejected + len(feed.rejects):
             self.notes.append(f"Rejected {rejected:,} pings. `inspect` says why.")
-        return self._scores(comparison)
+        scores = self._scores(comparison)
+        if self._arrivals:
+            scores["arrivals"] = scorer.scores()
+        return scores
 
     def _scores(self, comparison: Comparison) -> EvaluationScores:
         methods = comparison.method_scores()
@@ -99,7 +120,7 @@ class Evaluation:
                 f"There is nothing to score paths on: after {start}, no sampled object moved over "
                 "50 m a minute and pinged again within snapshot.max_gap_s."
             )
-            if not forecasts:
+            if not (forecasts or self._arrivals):
                 raise InputError(reason)
             self.notes.append(reason)
         return {

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich import box
 from rich.table import Column, Table
 
+from stream_engine.evaluation.arrivals import ArrivalScores
 from stream_engine.evaluation.comparison import MethodScore
 from stream_engine.evaluation.destinations import DestinationScore
 from stream_engine.evaluation.forecasts import ForecastScore
@@ -20,6 +21,8 @@ def tables_of(scores: EvaluationScores) -> Iterator[Table]:
         yield _destination_table(scores["destinations"])
     if scores["forecasts"]:
         yield forecast_table(scores["forecasts"])
+    if "arrivals" in scores:
+        yield from _arrival_tables(scores["arrivals"])
 
 
 def _method_tables(methods: Sequence[MethodScore], interval_s: int) -> Iterator[Table]:
@@ -70,6 +73,26 @@ def forecast_table(scores: Sequence[ForecastScore]) -> Table:
             "-" if lead_s is None else f"{lead_s / 60:.1f}",
         )
     return table
+
+
+def _arrival_tables(scores: ArrivalScores) -> Iterator[Table]:
+    title = f"Arrivals at {scores['zones']:,} zone{'s' * (scores['zones'] != 1)}"
+    table = _table(title, "Minutes ahead", "Cases", "Answered", "Right", "Median error s")
+    for lead in scores["leads"]:
+        table.add_row(
+            f"{lead['from_s'] // 60} to {lead['to_s'] // 60}",
+            _whole(lead["cases"]),
+            *map(_percent, (lead["answered"], lead["accuracy"])),
+            _whole(lead["median_error_s"]),
+        )
+    yield table
+    table = _table("", "ETA Accuracy Benchmark", "Arrivals", "Announced", "Came", "Interval")
+    table.add_row(
+        "-" if scores["benchmark"] is None else f"{scores['benchmark']:.2f}",
+        *map(_whole, (scores["arrivals"], scores["announced"])),
+        *map(_percent, (scores["came"], scores["coverage"])),
+    )
+    yield table
 
 
 def page_tables(scores: PageScores) -> Iterator[Table | str]:

@@ -6,10 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
+from stream_engine.analyzers.arrivals.values import ExpectedArrivals
+from stream_engine.analyzers.arrivals.zones import arrival_names
+from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.analyzers.map_history.incident_log import Sighting
 from stream_engine.core.analyzer import Values
-from stream_engine.core.state import State
+from stream_engine.core.settings import Settings
+from stream_engine.core.state import State, nest, section
+from stream_engine.core.tick import Tick
 from stream_engine.core.times import iso_time
+from stream_engine.web.arrivals import NO_ARRIVALS, ArrivalBoard, zone_keys
 from stream_engine.web.document import MapDocument
 from stream_engine.web.traffic import MAX_OBJECTS, Detail
 
@@ -27,26 +33,33 @@ class View(NamedTuple):
     incident_rows: bytes
     made_s: float
     """By the wall clock."""
+    arrivals: ArrivalBoard = NO_ARRIVALS
 
     def save(self) -> State:
         return {
             "document": np.frombuffer(self.document, np.uint8),
             "incident_rows": np.frombuffer(self.incident_rows, np.uint8),
             "made_s": np.array(self.made_s),
+            **nest("arrivals", self.arrivals._asdict()),
         }
 
     @staticmethod
     def restore(state: State) -> "View":
         texts = state["document"].tobytes(), state["incident_rows"].tobytes()
-        return View(*texts, float(state["made_s"]))
+        return View(*texts, float(state["made_s"]), ArrivalBoard(**section(state, "arrivals")))
 
 
 class LiveMap(MapDocument):
+    def __init__(self, settings: Settings, history: MapHistory) -> None:
+        super().__init__(settings, history)
+        self._arrival_zones = zone_keys(arrival_names(settings))
+
     def view(self, values: Values) -> View:
         """Of the last tick that the history took."""
         frame = self.frame(values, _DETAIL)
         rows = [_row(sighting, frame.time_s) for sighting in self.history.memory.incidents.shown]
-        return View(orjson.dumps(self.document([frame])), orjson.dumps(rows), time.time())
+        arrivals = ArrivalBoard.of(values[Tick], self._arrival_zones, values.of(ExpectedArrivals))
+        return View(orjson.dumps(self.document([frame])), orjson.dumps(rows), time.time(), arrivals)
 
 
 def _row(sighting: Sighting, time_s: int) -> dict[str, Any]:

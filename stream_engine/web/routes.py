@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 
+import orjson
 from aiohttp import web
 
 from stream_engine.core.errors import EngineError
@@ -48,11 +49,20 @@ def map_routes(http: HttpSettings, source: ViewSource) -> list[web.RouteDef]:
         view = await latest(request)
         return _json(view.incident_rows if view else b"[]")
 
+    async def show_arrivals(request: web.Request) -> web.Response:
+        view = await latest(request)
+        if not (zone := request.query.get("zone", "").strip()):
+            raise web.HTTPBadRequest(text="Name a zone, as in /arrivals.json?zone=Central.")
+        if (rows := view.arrivals.rows(zone) if view else []) is None:
+            raise web.HTTPNotFound(text='No zone of that name has "arrivals": true.')
+        return _json(orjson.dumps(rows))
+
     return [
         web.get("/", show_page),
         web.get("/map/status.json", show_status),
         web.get("/map/document.json", show_document),
         web.get("/incidents.json", show_incidents),
+        web.get("/arrivals.json", show_arrivals),
     ]
 
 

@@ -347,7 +347,9 @@ def test_only_the_shaping_settings_are_stored_and_a_new_one_costs_nothing():
 
 @pytest.mark.parametrize("name", [each.name for each in load_declarations()])
 def test_newer_state_is_refused_even_if_it_is_switched_off(name):
-    newer = saved(WITH_ALL) | {f"{name}/version": saved(WITH_ALL)[f"{name}/version"] + 1}
+    zones = geojson("Point", [11, 48], radius_m=900, name="centre", arrivals=True)
+    state = Stages(WITH_ALL, {"prediction.method": "semi_lazy", "incidents.zones": zones}).save()
+    newer = state | {f"{name}/version": state[f"{name}/version"] + 1}
     for changes in ({}, {"prediction.enabled": False, "incidents.enabled": False}):
         with pytest.raises(NewerFormatError, match=f"`{name}`.*Upgrade"):
             Stages(WITH_ALL, changes).restore(newer)

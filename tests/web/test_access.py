@@ -12,8 +12,9 @@ from aiohttp.test_utils import make_mocked_request
 from stream_engine.configuration import load_settings
 from stream_engine.core.errors import InputError
 from stream_engine.web.access import check_access
+from tests.support.arrivals import buses, line_settings, stop
 from tests.support.maps import TOKEN, live_map_of, rally
-from tests.support.scenes import HOME, settings_with
+from tests.support.scenes import HOME, as_pings, events_of, settings_with
 
 GUARDED = ("/map/status.json", "/map/document.json", "/incidents.json")
 
@@ -85,6 +86,25 @@ def test_incident_rows_are_flat_and_hold_no_object_id():
     assert (row["longitude"], row["latitude"]) == pytest.approx(HOME, abs=1e-3)
     assert not any(isinstance(value, list | dict) for value in row.values())
     assert "cab-" not in text
+
+
+def test_a_zones_arrivals_are_listed_under_the_same_rules():
+    settings = line_settings(stop("Gare & Co"), stop("Far", -9000), http={"port": 0})
+    pings = as_pings([row for row in buses(9) if row[1] < 2650])
+    path = "/arrivals.json?zone=Gare%20%26%20Co"
+    with live_map_of([pings], settings) as server:
+        rows = json.loads(get(server, path)[1])
+        assert get(server, path, Host="rebound.example")[0] == 403
+        assert get(server, "/arrivals.json?zone=Far") == (200, "[]")
+        assert get(server, "/arrivals.json?zone=%ff%00")[0] == 404
+        assert get(server, "/arrivals.json")[0] == 400
+    told = {e.subject: e.data for e in events_of([pings], settings, "arrival.expected")}
+    assert rows == [
+        {"id": name, **told[name], "time": "1970-01-01T00:44:00Z"}
+        for name in ("bus-6", "bus-7", "bus-8")
+    ]
+    with serving(token=TOKEN) as server:
+        assert get(server, path)[0] == get(server, "/arrivals.json")[0] == 401
 
 
 @pytest.mark.parametrize("content", [f"{TOKEN}\n", f"\ufeff{TOKEN}\r\n", f" {TOKEN} "])

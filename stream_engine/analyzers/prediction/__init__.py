@@ -7,7 +7,7 @@ from stream_engine.analyzers.prediction.analyzer import PathPrediction
 from stream_engine.analyzers.prediction.events import Prediction, PredictionEvents
 from stream_engine.analyzers.prediction.methods import SETTINGS, SHAPING
 from stream_engine.analyzers.prediction.scores import scores_lost_with
-from stream_engine.analyzers.prediction.values import PredictedPaths
+from stream_engine.analyzers.prediction.values import PredictedPaths, References
 from stream_engine.core.analyzer import Declaration
 from stream_engine.core.events import EventType
 from stream_engine.core.state import State
@@ -33,6 +33,7 @@ DECLARATIONS = [
         switch="prediction.enabled",
         events=(EventType(PredictionEvents.name, Prediction, topic="predictions"),),
         provides=PredictedPaths,
+        lends=References,
         migrations=(_name_the_settings,),
         shaping=(
             *SHAPING,

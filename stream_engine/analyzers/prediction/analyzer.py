@@ -10,7 +10,7 @@ from stream_engine.analyzers.prediction.processor import on_threads
 from stream_engine.analyzers.prediction.scores import PANEL_OBJECTS, Scorekeeper
 from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.analyzers.prediction.tracks import Motions, Tracks
-from stream_engine.analyzers.prediction.values import PredictedPaths
+from stream_engine.analyzers.prediction.values import Moments, PredictedPaths, References
 from stream_engine.core.analyzer import Analyzer, Selection
 from stream_engine.core.arrays import Floats
 from stream_engine.core.events import Events
@@ -19,6 +19,7 @@ from stream_engine.core.object_table import find_keys
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
 from stream_engine.core.tick import Snapshot, Tick
+from stream_engine.core.times import US_PER_S
 
 _BLOCK_OBJECTS = 1 << 16
 """Objects predicted at once, which bounds the scratch memory."""
@@ -31,7 +32,10 @@ class PathPrediction(Analyzer):
         self._method, self._share = own.method, selection.share
         self._publish = selection.keeps(PredictionEvents.name)
         self._tracks = Tracks(settings)
-        self._predictor = METHODS[own.method].predictor(settings)
+        method = METHODS[own.method]
+        self._predictor = method.predictor(settings)
+        self._predictor.lends_references = method.has_references and References in selection.values
+        self._references: References | None = None
         self._scorekeeper = Scorekeeper(settings)
         self.limits_hit = self._predictor.limits_hit
         steps = self._predictor.steps
@@ -49,6 +53,7 @@ class PathPrediction(Analyzer):
             self._predictor.learn(tick, legs, motions)
         if not len(motions):
             self._latest = {name: column[:0] for name, column in self._latest.items()}
+            self._keep_lent(tick, motions, slice(0, 0), [])
             return []
         panel = motions[:PANEL_OBJECTS]
         panel_paths = self._predictor.predict(panel)
@@ -59,6 +64,7 @@ class PathPrediction(Analyzer):
         parts = [panel_paths[rows]]
         for start in range(len(parts[0].answered), len(own), _BLOCK_OBJECTS):
             parts.append(self._predictor.predict(own[start : start + _BLOCK_OBJECTS]))
+        self._keep_lent(tick, motions, rows, [panel_paths, *parts[1:]])
         paths = Paths.concat(parts)
         points = _points(own, paths, tick.snapshot)
         radius_m = self._scorekeeper.radius_m(own, paths)
@@ -73,6 +79,27 @@ class PathPrediction(Analyzer):
         return PredictionEvents(
             tick.time_s, self._method, own.id, points, radius_m, paths.probability, paths.details
         )
+
+    def _keep_lent(self, tick: Tick, motions: Motions, own: slice, parts: list[Paths]) -> None:
+        """`parts` are of the panel, and then of the shard's other objects."""
+        if not self._predictor.lends_references:
+            return
+        panel = min(len(motions), PANEL_OBJECTS)
+        rows = np.r_[:panel, max(panel, own.start) : own.stop]
+        moments = (Moments.blank(0), *(part.moments for part in parts if part.moments))
+        oldest_s = self._predictor.oldest_reference_s
+        self._references = References(
+            motions.key[rows],
+            motions.id[rows],
+            motions.time_us[rows] // US_PER_S,
+            rows < panel,
+            Moments._make(map(np.concatenate, zip(*moments, strict=True))),
+            motions.key,
+            tick.time_s if oldest_s is None else oldest_s,
+        )
+
+    def lend(self) -> References | None:
+        return self._references
 
     def provide(self) -> PredictedPaths:
         # All shards have the same totals, so only the first reports them.

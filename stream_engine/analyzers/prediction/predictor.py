@@ -10,6 +10,7 @@ import numpy as np
 from stream_engine.analyzers.prediction.legs import Legs
 from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.analyzers.prediction.tracks import Motions
+from stream_engine.analyzers.prediction.values import Moments
 from stream_engine.core.analyzer import Shaping
 from stream_engine.core.arrays import Array, Bools, Floats32, rows_of
 from stream_engine.core.settings import Settings
@@ -33,6 +34,8 @@ class Paths:
     """False where the method had nothing to go on, and a motion model stood in."""
     details: State = field(default_factory=dict)
     """Further columns for the events."""
+    moments: Moments | None = None
+    """While the predictor `lends_references`."""
 
     def __getitem__(self, rows: slice | Array) -> "Paths":
         return Paths(
@@ -41,23 +44,29 @@ class Paths:
             rows_of(self.probability, rows),
             self.answered[rows],
             {name: column[rows] for name, column in self.details.items()},
+            self.moments and Moments._make(rows_of(column, rows) for column in self.moments),
         )
 
     @staticmethod
     def concat(parts: list["Paths"]) -> "Paths":
         if len(parts) == 1:
             return parts[0]
+        moments = [part.moments for part in parts if part.moments]
         return Paths(
             np.concatenate([part.offset_m for part in parts]),
             np.concatenate([part.spread_m for part in parts]),
             np.concatenate([part.probability for part in parts]),
             np.concatenate([part.answered for part in parts]),
             {name: np.concatenate([p.details[name] for p in parts]) for name in parts[0].details},
+            Moments._make(map(np.concatenate, zip(*moments, strict=True))) if moments else None,
         )
 
 
 class Predictor(ABC):
     """Every shard's predictor learns the same, so results do not depend on the number of shards."""
+
+    lends_references = False
+    """Set by whoever wants `Paths.moments`, if the method `has_references`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.limits_hit = settings, Counter[str]()
@@ -70,6 +79,10 @@ class Predictor(ABC):
     def predict(self, motions: Motions) -> Paths:
         """Answer for some of that tick's objects, or none. No row depends on another, and nothing
         that `save` returns may change."""
+
+    @property
+    def oldest_reference_s(self) -> int | None:
+        return None
 
     def save(self) -> State:
         return {}
@@ -94,5 +107,6 @@ class Method:
     """For `evaluate`: what is missing, if anything. It completes "It needs ..."."""
     pointless_without: Callable[[Settings], str | None] = lambda _: None
     """Likewise, but `evaluate` still runs the method when it is named."""
+    has_references: bool = False
     trained_until_s: Callable[[Settings], int] | None = None
     """The last tick that its model file has seen. Scoring it before then would flatter it."""

@@ -46,7 +46,7 @@ def command(
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
-    """Score the predictors and forecasts, or the incidents, on your own data."""
+    """Score the predictors, forecasts and arrivals, or the incidents, on your own data."""
     import orjson
     from rich.console import Console
 

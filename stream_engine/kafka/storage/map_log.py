@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 from stream_engine.core.errors import EngineError
+from stream_engine.core.state import nest
 from stream_engine.core.versions import StoredFormat
 from stream_engine.kafka.client.batches import Batch, Destination
 from stream_engine.kafka.client.cluster import Cluster
@@ -20,10 +21,17 @@ from stream_engine.kafka.storage.frames import (
     unpack_frame,
     upgrade_frame,
 )
+from stream_engine.web.arrivals import NO_ARRIVALS
 from stream_engine.web.live import View
 
 FRESH_S = 0.5
-VIEW_FORMAT = StoredFormat[Frame]("the map's last view")
+
+
+def _add_arrivals(frame: Frame) -> Frame:
+    return Frame(frame.header, frame.arrays | nest("arrivals", NO_ARRIVALS._asdict()))
+
+
+VIEW_FORMAT = StoredFormat[Frame]("the map's last view", (_add_arrivals,))
 
 
 def view_batches(layout: Layout, view: View) -> Iterator[Batch]:

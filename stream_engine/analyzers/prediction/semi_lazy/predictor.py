@@ -16,6 +16,7 @@ from stream_engine.analyzers.prediction.legs import Legs
 from stream_engine.analyzers.prediction.predictor import Method, Paths, Predictor
 from stream_engine.analyzers.prediction.processor import on_threads
 from stream_engine.analyzers.prediction.semi_lazy.correction import Correction
+from stream_engine.analyzers.prediction.semi_lazy.heaviest import heaviest
 from stream_engine.analyzers.prediction.semi_lazy.index import REFERENCES, Index
 from stream_engine.analyzers.prediction.semi_lazy.parameters import STATE_SIZE, Optimiser
 from stream_engine.analyzers.prediction.semi_lazy.references import (
@@ -80,6 +81,11 @@ class SemiLazy(Predictor):
     @property
     def optimiser(self) -> Optimiser:
         return self._correction.optimiser
+
+    @property
+    def oldest_reference_s(self) -> int | None:
+        history = self._history
+        return int(history["tick_s"][history.first % history.capacity]) if len(history) else None
 
     def learn(self, tick: Tick, legs: Legs, motions: Motions) -> None:
         history, time_s = self._history, tick.time_s
@@ -156,21 +162,23 @@ class SemiLazy(Predictor):
 
         offset_m, spread_m, probability, doubt = map(np.concatenate, zip(*blocks, strict=True))
         probability[:, 1:] /= 1 + np.maximum.accumulate(doubt[:, 1:], axis=1)
+        interval_s = self.settings.snapshot.interval_s
         return Paths(
             offset_m,
             spread_m + _SPREAD_OF_DOUBT * doubt * travel_m,
             probability,
             weight[:, REFERENCES] < 0.5,
             self._name(rows, weight) if self._own.explain else {},
+            heaviest(history, queries, rows, weight, interval_s) if self.lends_references else None,
         )
 
     def _name(self, rows: Ints32, weight: Floats32) -> State:
-        heaviest = np.argsort(-weight[:, :REFERENCES], kind="stable")[:, :_NAMED_REFERENCES]
-        rows = np.take_along_axis(rows, heaviest, 1)
+        named = np.argsort(-weight[:, :REFERENCES], kind="stable")[:, :_NAMED_REFERENCES]
+        rows = np.take_along_axis(rows, named, 1)
         return {
             "reference_id": self._history["id"][rows],
             "reference_time_us": self._history["time_us"][rows],
-            "reference_weight": np.take_along_axis(weight, heaviest, 1),
+            "reference_weight": np.take_along_axis(weight, named, 1),
         }
 
     def save(self) -> State:
@@ -229,4 +237,5 @@ METHOD = Method(
         Shaping(("prediction.attributes",), "what it knew of any attribute that is left out"),
         Shaping(("prediction.explain",), "the ids in its history", when=LOWERED),
     ),
+    has_references=True,
 )
