@@ -38,7 +38,7 @@ class Archive:
     """Trajectories, read once and searched any number of times.
 
     Args:
-        pings: A pandas or polars frame, a path, or a list of paths.
+        pings: A table or paths, as `replay` takes them.
         settings: Sections as nested dicts, or the path of a settings file.
         since: Leave out earlier pings. A time with no zone is in `input.timezone`, or else UTC.
         until: Leave out the pings from this time on.

@@ -153,6 +153,7 @@ SHIP = ("211000001", *ROW[1:])
 LOGGED = {
     "tag block": f"\\{checked(f's:north,c:{EPOCH_S}')}\\{ais()}",
     "time before": f"{ISO} {ais(18)}",
+    "time in brackets": f"[{ISO}] {ais(2)}",
     "table": f'time,sentence\n{ISO},"{ais(27)}"',
     "time after": f"{ais(3)},station-4,{EPOCH_S}",
     "gatehouse": f"{checked('$PGHP,1,2008,5,20,18,0,7,0,219,,2190047,1,0')}\n{ais(19)}",

@@ -20,7 +20,18 @@ import shapely
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.pings import Pings
 from stream_engine.feeds.files import open_pings
-from tests.support.feeds import EPOCH_S, ISO, decode, diagnose, input_settings, outcome, read, write
+from stream_engine.feeds.messages import OWN_PING_HEADER
+from tests.support.feeds import (
+    EPOCH_S,
+    ISO,
+    Message,
+    decode,
+    diagnose,
+    input_settings,
+    outcome,
+    read,
+    write,
+)
 
 # On the central meridian of UTM zone 32, where 48 degrees is 5,316,300.22 m north.
 UTM, UTM_POINT = "EPSG:32632", (500_000, 5_316_300.2245)
@@ -123,6 +134,8 @@ def test_projected_coordinates_need_their_system(tmp_path):
     result = decode(ping, ping, ping | {"x": 0, "y": 0}, ping | {"x": 1e30}, crs=UTM)
     assert rounded(result) == ROWS[:1] * 2
     assert result.rejects == [("null_island", 2), ("bad_position", 3)]
+    published = Message({"id": "007", "time": ISO, "lon": 9, "lat": 48}, None, (OWN_PING_HEADER,))
+    assert decode(published, crs=UTM).rows == ROWS[:1]
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def _text_reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator
     batches = read_csv(source, mapper, findings, preset)
     if looks_like_nmea(text):
         try:  # A table may hold the sentences beside the fields that were decoded from them.
-            return chain([next(batches)], batches)
+            return chain(list(islice(batches, 1)), batches)
         except InputError:
             return _read_nmea(source, with_crs(mapper, WGS84), findings)
     return batches
@@ -206,6 +206,8 @@ def _collect(
 
 
 def _is_json(source: Source, text: str) -> bool:
+    if text[:1] == "[" and text[1:2].isdigit() and looks_like_nmea(text):
+        return False  # A logger's time, in brackets.
     if source.suffix in (".csv", ".tsv") and not text.startswith(("{", "[{", "[\n")):
         return False
     return (
