@@ -14,6 +14,7 @@ from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.events import TYPE_PREFIX, json_of
 from stream_engine.core.settings import Settings
+from stream_engine.engine.diagnosis import Problem
 from stream_engine.engine.pipeline import Engine
 from stream_engine.feeds.files import open_pings
 
@@ -52,6 +53,11 @@ class Replay(Iterator[dict[str, Any]]):
     def notes(self) -> list[str]:
         """What was assumed in reading, such as the time zone."""
         return self._feed.notes
+
+    @property
+    def health(self) -> list[Problem]:
+        """What is wrong with the feed, how many objects it touches, and the step that mends it."""
+        return self._engine.health()
 
     def close(self) -> None:
         """Stop early, and free the temporary files now."""

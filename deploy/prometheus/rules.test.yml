@@ -86,3 +86,15 @@ tests:
           - { labels: '{alertname="StreamEngineHookFailing", hook="down"}', value: 1 }
           - { labels: '{alertname="StreamEngineHookFailing", hook="slow"}', value: 1 }
           - { labels: '{alertname="StreamEngineAlertsLost", hook="picky"}', value: 1 }
+
+  - name: a supplier that stays frozen, beside a fault that passes
+    interval: 1m
+    input_series:
+      - *detector
+      - *in_charge
+      - { series: 'stream_engine_feed_fault_objects{unit="ticks", fault="frozen"}', values: 0x4 120x35 }
+      - { series: 'stream_engine_feed_fault_objects{unit="ticks", fault="swapped"}', values: 0x4 3x4 0x30 }
+    promql_expr_test:
+      - expr: count by (alertname, fault) (max_over_time(ALERTS{alertstate="firing"}[1h]))
+        eval_time: 40m
+        exp_samples: [{ labels: '{alertname="StreamEngineFeedFaulty", fault="frozen"}', value: 1 }]

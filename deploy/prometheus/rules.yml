@@ -31,6 +31,15 @@ groups:
             {{ $value | humanizePercentage }} of pings are rejected. `stream-engine inspect --topic`
             tells why.
 
+      - alert: StreamEngineFeedFaulty
+        expr: max by (fault) (stream_engine_feed_fault_objects) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            The feed has the fault {{ $labels.fault }} in {{ $value }} objects, so incidents may be
+            missed. The worker's log gives the step that mends it.
+
       - alert: StreamEngineNoDetector
         expr: absent(stream_engine_units{kind="detector"} > 0)
         for: 5m

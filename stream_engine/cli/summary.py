@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from rich.table import Table
 
+from stream_engine.analyzers.comovement.convoys_flocks import ConvoyFlockDetector
+from stream_engine.analyzers.comovement.swarms import SwarmDetector
 from stream_engine.analyzers.gatherings.detector import BestSeen, GatheringDetector
 from stream_engine.analyzers.gatherings.settings import CrowdSettings, GatheringSettings
 from stream_engine.analyzers.prediction.scores import read_scores
@@ -17,6 +19,7 @@ from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
 from stream_engine.cli.terminal import console, plain_table, printable
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.events import Event, count_by_name
+from stream_engine.core.health.faults import Fault
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import iso_time
@@ -66,6 +69,9 @@ class Summary:
     def print(self, engine: Engine, notes: Sequence[str] = ()) -> None:
         for line in (*self._input_lines(engine), *notes):
             console.print(line)
+        health = engine.health()
+        for problem in health:
+            console.print(f"Feed:   {problem}")
         if self._largest:
             console.print(self._gathering_table())
         elif self._selection.keeps("gathering.closed") or (
@@ -73,12 +79,18 @@ class Summary:
         ):
             gatherings = engine.detector.find(GatheringDetector)
             assert gatherings, "Its events are asked for."
-            console.print(f"\n{unmet_threshold(gatherings.best_seen, self._settings)}")
+            if any(problem.fault == Fault.SILENT_WHEN_PARKED for problem in health):
+                console.print(
+                    "\nNo gathering: parked objects were absent. Raise snapshot.max_gap_s."
+                )
+            else:
+                blame = " The feed's faults may hide some." * bool(health)
+                console.print(f"\n{unmet_threshold(gatherings.best_seen, self._settings)}{blame}")
         if incidents := self._incident_table():
             console.print(incidents)
         if scores := self._score_table():
             console.print(scores)
-        for hint in self._comovement_hints():
+        for hint in self._comovement_hints(engine):
             console.print(hint)
         for limit, count in sorted(engine.limits_hit.items()):
             console.print(f"The limit {limit} cut work short {count:,} times.")
@@ -98,18 +110,13 @@ class Summary:
         counts = [f"{count:,} {name}" for name, count in sorted(self._events.items()) if count]
         yield f"Events: {', '.join(counts) or 'none'}"
 
-    def _comovement_hints(self) -> Iterator[str]:
+    def _comovement_hints(self, engine: Engine) -> Iterator[str]:
         for kind in ("convoy", "flock", "swarm"):
-            names, rules = (f"{kind}.active", f"{kind}.closed"), getattr(self._settings, kind)
+            names = f"{kind}.active", f"{kind}.closed"
             if not self._selection.keeps_any(*names) or any(self._events[name] for name in names):
                 continue
-            if rules.enabled:
-                alike = f" with one value of {rules.group_by!r}" if rules.group_by else ""
-                yield (
-                    f"No {kind}: never {kind}.min_objects = {rules.min_objects}{alike} together "
-                    f"for {kind}.min_ticks = {rules.min_ticks} and over {kind}.min_travel_m = "
-                    f"{rules.min_travel_m:g}."
-                )
+            if isinstance(ran := engine.detector.named(kind), ConvoyFlockDetector | SwarmDetector):
+                yield f"No {kind}: {ran.best_seen.unmet(self._settings.cluster)}."
             elif self._selection.prefixes:
                 yield f"No {kind} was looked for. Add --set {kind}.enabled=true."
 

@@ -1,9 +1,10 @@
-"""Drops repeated pings and jumps.
+"""Drops repeated pings, conflicts and jumps.
 
-Of several pings with one id and time, the least (lon, lat) counts. A ping further from its object's
-last accepted one than the speed limit allows, plus `JUMP_SLACK_M`, is a jump. The third jump in a
-row is accepted if all three agree with each other by the same test, so that a bad first fix cannot
-lock an object out.
+Of several pings with one id and time, the least (lon, lat) counts. The others are repeats if they
+are within `JUMP_SLACK_M` of it, and otherwise conflicts. A ping further from its object's last
+accepted one than the speed limit allows, plus `JUMP_SLACK_M`, is a jump. The third jump in a row is
+accepted if all three agree with each other by the same test, so that a bad first fix cannot lock an
+object out.
 """
 
 import math
@@ -13,7 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_engine.core.arrays import Bools, Bytes, Floats, Ints, Keys, stable_order
-from stream_engine.core.geo.sphere import EARTH_RADIUS_M, chord_within, squared_chord, unit_vectors
+from stream_engine.core.geo.sphere import (
+    EARTH_RADIUS_M,
+    chord_within,
+    squared_chord,
+    unit_vector,
+    unit_vectors,
+)
 from stream_engine.core.kernel import kernel
 from stream_engine.core.object_table import ABSENT, ObjectRegister
 from stream_engine.core.pings import Pings
@@ -27,6 +34,7 @@ JUMP_SLACK_M = 100.0
 _ACCEPTED, _DUPLICATE, _JUMP, _LATE = 0, 255, int(Reason.JUMP), int(Reason.LATE)
 # Each object remembers three fixes: the last accepted one, and the last two jumps since.
 _FIXES, _OLDER_JUMP, _NEWER_JUMP = 3, 1, 2
+_NO_PINGS = Pings.concat([])
 
 
 class Cleaned(NamedTuple):
@@ -35,6 +43,8 @@ class Cleaned(NamedTuple):
     xyz: Floats
     rejects: Rejects
     duplicates: int
+    conflicts: Pings
+    jumps: Pings
 
 
 class Cleaner:
@@ -53,9 +63,14 @@ class Cleaner:
 
     def clean(self, pings: Pings, tick_s: int) -> Cleaned:
         """Take one tick's pings, in time order."""
-        distinct = pings[distinct_rows(pings, pings.key, stable_order(pings.key))]
-        duplicates = len(pings) - len(distinct)
+        order = stable_order(pings.key)
+        distinct, conflicts = pings[distinct_rows(pings, pings.key, order)], _NO_PINGS
+        if len(distinct) < len(pings):
+            conflicts = _conflicts(pings, order, distinct)
+        duplicates = len(pings) - len(distinct) - len(conflicts)
         distinct, refused = self._make_room(distinct, tick_s)
+        if len(conflicts):
+            refused = Rejects.concat([conflicts.rejected(Reason.CONFLICT), refused])
         xyz = unit_vectors(distinct.lon, distinct.lat)
         table = self._objects
         rows = table.admit(distinct.key)
@@ -64,7 +79,7 @@ class Cleaner:
         # By then the speed limit allows any place on Earth, so forgetting changes no verdict.
         table.tidy(self._seen_within(math.pi * EARTH_RADIUS_M / self._max_speed_m_s, tick_s))
         if not verdicts.any():
-            return Cleaned(distinct, xyz, refused, duplicates)
+            return Cleaned(distinct, xyz, refused, duplicates, conflicts, _NO_PINGS)
         accepted, repeated = verdicts == _ACCEPTED, verdicts == _DUPLICATE
         bad = ~(accepted | repeated)
         rejects = Rejects(verdicts[bad], distinct.source[bad], distinct.offset[bad])
@@ -73,6 +88,8 @@ class Cleaner:
             xyz.compress(accepted, axis=0),
             Rejects.concat([refused, rejects]),
             duplicates + int(repeated.sum()),
+            conflicts,
+            distinct[verdicts == _JUMP],
         )
 
     def _seen_within(self, duration_s: float, tick_s: int) -> Bools:
@@ -125,6 +142,32 @@ def _least_of_each(order: Ints, key: Keys, time_us: Ints, lon: Floats, lat: Floa
             best = row
         kept[count - 1] = best
     return kept[:count]
+
+
+def _conflicts(pings: Pings, order: Ints, distinct: Pings) -> Pings:
+    rows = _far_from_kept(
+        order, pings.key, pings.time_us, pings.lon, pings.lat, distinct.lon, distinct.lat
+    )
+    return pings[rows] if len(rows) else _NO_PINGS
+
+
+@kernel
+def _far_from_kept(
+    order: Ints, key: Keys, time_us: Ints, lon: Floats, lat: Floats, lons: Floats, lats: Floats
+) -> Ints:
+    """`lons` and `lats` are those of the ping that counts, for each key and time in order."""
+    far, count, kept, before = np.empty_like(order), 0, -1, order[0]
+    for row in order:
+        kept += (kept < 0) | (key[row] != key[before]) | (time_us[row] != time_us[before])
+        before = row
+        if lon[row] != lons[kept] or lat[row] != lats[kept]:
+            x, y, z = unit_vector(lon[row], lat[row])
+            kept_x, kept_y, kept_z = unit_vector(lons[kept], lats[kept])
+            far[count] = row
+            count += not _reachable(
+                (x - kept_x) ** 2 + (y - kept_y) ** 2 + (z - kept_z) ** 2, 0, 0.0
+            )
+    return far[:count]
 
 
 class _Memory(NamedTuple):

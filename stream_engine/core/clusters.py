@@ -72,6 +72,13 @@ def cluster(snapshot: Snapshot, radius_m: float, min_points: int) -> Clusters:
     return Clusters(label, *_cluster(grid, min_points, text_bytes(snapshot.id), cores, label))
 
 
+def cluster_points(xyz: Floats, radius_m: float, min_points: int) -> Clusters:
+    """Of positions that have no ids."""
+    count = len(xyz)
+    points = Snapshot(np.arange(count, dtype=np.uint64), np.zeros(count, "S1"), xyz, xyz[:, 0])
+    return cluster(points, radius_m, min_points)
+
+
 class _Cores(NamedTuple):
     """The core points alone, still in grid order."""
 

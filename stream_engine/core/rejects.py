@@ -31,6 +31,7 @@ class Reason(IntEnum):
     UNKNOWN_SCHEMA = 14
     NO_FIX = 15
     OUTSIDE_AREA = 16
+    CONFLICT = 17
 
     @property
     def label(self) -> str:

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
+from stream_engine.analyzers.gatherings.detector import GatheringDetector
 from stream_engine.core.analyzer import Selection, Values
 from stream_engine.core.clusters import ClusteredTick
 from stream_engine.core.events import Events, JoinedEvents
@@ -13,6 +14,7 @@ from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Tick
+from stream_engine.engine.diagnosis import Problem, diagnose
 from stream_engine.engine.stages import Detector, Shard
 from stream_engine.engine.tick_builder import TickBuilder
 
@@ -36,6 +38,7 @@ class Step(NamedTuple):
 
 class Engine:
     def __init__(self, settings: Settings, selection: Selection) -> None:
+        self._settings = settings
         self.builder = TickBuilder(settings)
         self.shard = Shard(settings, selection)
         self.detector = Detector(settings, selection)
@@ -43,6 +46,12 @@ class Engine:
     @property
     def limits_hit(self) -> Counter[str]:
         return self.builder.limits_hit + self.shard.limits_hit + self.detector.limits_hit
+
+    def health(self) -> list[Problem]:
+        """What has been wrong with the feed so far."""
+        gatherings = self.detector.find(GatheringDetector)
+        found_none = gatherings is not None and not gatherings.best_seen.has_gathering
+        return diagnose(self.builder.monitor.worst, self._settings, found_no_gathering=found_none)
 
     def run(self, batches: Iterable[Pings]) -> Iterator[Step]:
         """No batch may hold a ping earlier than one in a batch before it."""

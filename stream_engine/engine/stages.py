@@ -46,6 +46,10 @@ class Stage:
         """None if no such analyzer is running."""
         return next((each for each in self._analyzers.values() if isinstance(each, kind)), None)
 
+    def named(self, name: str) -> Analyzer | None:
+        """None if it is not running."""
+        return self._analyzers.get(name)
+
     def finish(self, last_pings: Pings | None = None) -> Events:
         closings = []
         for declared in self._running:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from stream_engine.core.cleaning import Cleaned, Cleaner
+from stream_engine.core.health.monitor import FeedMonitor
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
@@ -29,6 +30,7 @@ class TickBuilder:
         self._lookahead_us = round(settings.snapshot.lookahead_s * US_PER_S)
         self._cleaner = Cleaner(settings)
         self._aligner = Aligner(settings.snapshot.max_gap_s)
+        self.monitor = FeedMonitor(settings)
         self._waiting: list[Pings] = []
         """Batches, each in time order and not empty."""
         self._rejects: list[Rejects] = []
@@ -78,9 +80,11 @@ class TickBuilder:
         """Close the ticks up to this time with the pings that are here. It can be saved between
         any two of them."""
         while (tick_s := self._next_tick_s()) is not None and tick_s * US_PER_S <= time_us:
-            pings, xyz, _, _ = self._clean_through(tick_s * US_PER_S + self._lookahead_us, tick_s)
+            cleaned = self._clean_through(tick_s * US_PER_S + self._lookahead_us, tick_s)
             self._closed_s = tick_s
-            yield Tick(tick_s, self._aligner.snapshot(tick_s, pings, xyz), pings)
+            snapshot = self._aligner.snapshot(tick_s, cleaned.pings, cleaned.xyz)
+            doubts = self.monitor.advance(tick_s, cleaned, snapshot)
+            yield Tick(tick_s, snapshot, cleaned.pings, doubts=doubts)
 
     def finish(self) -> Iterator[Tick]:
         """The input has ended: ticks stop at its last ping."""
@@ -133,6 +137,7 @@ class TickBuilder:
             **nest("waiting", Pings.concat(self._waiting).save()),
             **nest("cleaner", self._cleaner.save()),
             **nest("aligner", self._aligner.save()),
+            **nest("monitor", self.monitor.save()),
         }
 
     def restore(self, state: State) -> None:
@@ -142,3 +147,5 @@ class TickBuilder:
         self._waiting = [waiting] if len(waiting) else []
         self._cleaner.restore(section(state, "cleaner"))
         self._aligner.restore(section(state, "aligner"))
+        if followed := section(state, "monitor"):  # The first release had none.
+            self.monitor.restore(followed)

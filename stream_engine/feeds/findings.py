@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from stream_engine.core.rejects import Reason
 from stream_engine.core.settings.input import InputSettings
+from stream_engine.engine.diagnosis import SHARED_IDS_STEP
 from stream_engine.feeds.fields.mapping import FieldMapping, quoted
 from stream_engine.feeds.fields.paths import PARENT, path_of
 from stream_engine.feeds.limits import MAX_ID_BYTES
@@ -23,7 +24,9 @@ _USUAL_CAUSE = {
     Reason.NO_FIX: "The devices say that they have no fix.",
     Reason.OUTSIDE_AREA: "Positions are outside input.area, which is west,south,east,north.",
     Reason.JUMP: "Objects move faster than input.max_speed_m_s. A few are GPS noise. If many "
-    "are, objects may share an id: check input.id.",
+    f"are, ids may be shared. {SHARED_IDS_STEP}",
+    Reason.CONFLICT: "One id is in two places at one time. If many are, ids are shared. "
+    f"{SHARED_IDS_STEP}",
     Reason.LATE: "Pings come after later ones. If the feed is out of order, raise "
     "input.lateness_s. If they are an older file, it needs another kafka.input_topic.",
     Reason.FUTURE: "Times are ahead of their arrival. If they are local, set input.timezone.",

@@ -37,6 +37,7 @@ class Metrics:
         self.watermark = gauge("watermark_timestamp_seconds", "Earlier pings are late", "unit")
         self.silent = gauge("feed_silent", "1 while every input partition is idle", "unit")
         self.objects = gauge("objects", "Objects in the last snapshot", "unit")
+        self.faults = gauge("feed_fault_objects", "Objects that a fault touches", "unit", "fault")
         self.last_tick = gauge("tick_timestamp_seconds", "The last tick committed", "unit")
         self.checkpoint_bytes = gauge("checkpoint_bytes", "The last checkpoint's size", "unit")
         self.checkpoint_time = gauge("checkpoint_timestamp_seconds", "When it was made", "unit")

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from stream_engine.analyzers.comovement.best_seen import BestSeen
 from stream_engine.analyzers.comovement.discs import disc_sets
 from stream_engine.analyzers.comovement.events import comovement_data, subject_of
 from stream_engine.analyzers.comovement.sets import Sets, cluster_sets, intersections, maximal
@@ -92,7 +93,9 @@ class ConvoyFlockDetector(Analyzer):
         self._rules = settings[ConvoySettings] if kind == "convoy" else settings[FlockSettings]
         self._max_members = self._rules.max_sets * MEMBERS_PER_SET[kind]
         self._interval_s = settings.snapshot.interval_s
+        self._clustering = settings.cluster
         self._time_s = 0
+        self.best_seen = BestSeen(self._rules)
         self.limits_hit: Counter[str] = Counter()
         self._clear()
 
@@ -136,6 +139,7 @@ class ConvoyFlockDetector(Analyzer):
         self._live.exact[_any_member(sets, doubtful)] = False
         self._cut_keys, self._time_s = snapshot.key[cut], now_s
         self._track(sets, snapshot)
+        self.best_seen.see(int(self._lengths().max(initial=0)))
         fresh, waiting = self._announce()
         if cut.any() or waiting.any():
             self.limits_hit[f"{self._kind}.max_sets"] += 1
@@ -150,7 +154,7 @@ class ConvoyFlockDetector(Analyzer):
         rules, snapshot = self._rules, clustered.tick.snapshot
         if isinstance(rules, FlockSettings):
             return disc_sets(snapshot, rules)
-        groups = cluster_sets(clustered, rules.group_by, rules.min_objects)
+        groups = cluster_sets(clustered, rules, self._clustering)
         return groups, np.zeros(len(snapshot), np.bool_)
 
     def _inherit(

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_engine.analyzers.comovement.settings import ComovementSettings
 from stream_engine.core.arrays import Bools, Ints, stable_order
-from stream_engine.core.clusters import NOISE, ClusteredTick
+from stream_engine.core.clusters import NOISE, ClusteredTick, cluster
 from stream_engine.core.identity import keys_of
 from stream_engine.core.kernel import kernel
+from stream_engine.core.settings.snapshots import ClusterSettings
 from stream_engine.core.tick import Snapshot
 
 # All sets together hold at most this many members, and this many more per object.
@@ -51,16 +53,20 @@ def attribute_codes(snapshot: Snapshot, name: str | None) -> Ints:
     return np.where(values == b"", NOISE, np.unique(keys_of(values), return_inverse=True)[1])
 
 
-def cluster_sets(clustered: ClusteredTick, group_by: str | None, min_objects: int) -> Sets:
+def cluster_sets(
+    clustered: ClusteredTick, rules: ComovementSettings, clustering: ClusterSettings
+) -> Sets:
     """The large enough clusters, each split by the attribute, as rows of the snapshot."""
-    clusters = clustered.clusters
+    clusters, group_by = clustered.clusters, rules.group_by
+    if (min_points := rules.min_points(clustering)) != clustering.min_points:
+        clusters = cluster(clustered.tick.snapshot, clustering.radius_m, min_points)
     sets = Sets(clusters.rows, clusters.start)
     if group_by is not None:
         code = attribute_codes(clustered.tick.snapshot, group_by)
         rows = clusters.rows[code[clusters.rows] != NOISE]
         part = clusters.label[rows].astype(np.int64) * len(code) + code[rows]
         sets = Sets.of_sizes(rows[stable_order(part)], np.unique(part, return_counts=True)[1])
-    return sets.chosen(sets.sizes >= min_objects)
+    return sets.chosen(sets.sizes >= rules.min_objects)
 
 
 def intersections(live: Sets, groups: Sets, objects: int, min_objects: int) -> tuple[Sets, Ints]:

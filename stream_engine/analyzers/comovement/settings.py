@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from stream_engine.core.settings.base import Section
-from stream_engine.core.settings.snapshots import MAX_DISTANCE_M
+from stream_engine.core.settings.snapshots import MAX_DISTANCE_M, ClusterSettings
 
 
 class ComovementSettings(Section):
@@ -17,6 +17,12 @@ class ComovementSettings(Section):
 
     def ping_attributes(self) -> tuple[str, ...]:
         return (self.group_by,) if self.group_by else ()
+
+    def min_points(self, cluster: ClusterSettings) -> int:
+        """Of its clusters. The default would hide smaller groups, so it gives way."""
+        if "min_points" in cluster.model_fields_set:
+            return cluster.min_points
+        return min(cluster.min_points, self.min_objects)
 
 
 class ConvoySettings(ComovementSettings):

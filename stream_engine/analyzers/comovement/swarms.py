@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_engine.analyzers.comovement.best_seen import BestSeen
 from stream_engine.analyzers.comovement.events import comovement_data, subject_of
 from stream_engine.analyzers.comovement.sets import cluster_sets
 from stream_engine.analyzers.comovement.settings import SwarmSettings
@@ -70,6 +71,8 @@ class SwarmDetector(Analyzer):
         self._swarm, self._selection = settings[SwarmSettings], selection
         self._window_s = self._swarm.window_ticks * settings.snapshot.interval_s
         self._interval_s = settings.snapshot.interval_s
+        self._clustering = settings.cluster
+        self.best_seen = BestSeen(self._swarm)
         self._frames: list[_Frame] = []
         self._found: dict[bytes, Keys] = {}
         self._load = _Load.of([])
@@ -81,13 +84,14 @@ class SwarmDetector(Analyzer):
         events = []
         if self._frames and self._frames[0].time_s // self._window_s != now_s // self._window_s:
             events += self._close(now_s)
-        groups = cluster_sets(clustered, swarm.group_by, swarm.min_objects)
+        groups = cluster_sets(clustered, swarm, self._clustering)
         label = np.full(len(snapshot), NOISE, np.int32)
         label[groups.entries] = np.repeat(np.arange(len(groups.sizes)), groups.sizes)
         rows = np.flatnonzero(label != NOISE)
         group = snapshot.attribute(swarm.group_by or "")
         columns: tuple[Array, ...] = (snapshot.key, label, snapshot.xyz, snapshot.id, group)
         self._frames.append(_Frame(np.array(now_s), *(column[rows] for column in columns)))
+        self.best_seen.see(sum(len(frame.key) > 0 for frame in self._frames))
         if len(self._frames) >= swarm.min_ticks and len(rows):
             places = np.split(np.searchsorted(rows, groups.entries), groups.start[1:-1])
             events += self._search(places, now_s)

@@ -33,6 +33,7 @@ class BestSeen:
     cluster_size: int = 0
     chain_ticks: int = 0
     participators: int = 0
+    has_gathering: bool = False
 
 
 class GatheringDetector(Analyzer):
@@ -88,6 +89,7 @@ class GatheringDetector(Analyzer):
                 found += [(chain, span) for span in chain.spans]
                 if self._selection.keeps("crowd.closed"):
                     events.append(self._closed_crowd(chain))
+        best.has_gathering |= bool(found)
         if not self._selection.keeps("gathering.closed"):
             return events
         # Branches share their past, and so most of their gatherings.

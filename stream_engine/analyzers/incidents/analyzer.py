@@ -107,7 +107,7 @@ class IncidentAnalyzer(Analyzer):
         if travellers:  # They have incidents of their own, and are not a moving jam as well.
             rows = np.concatenate([group.rows for group in travellers])
             presence.companions[np.isin(presence.row, rows)] = 0
-        lifecycle.members.observe(snapshot)
+        lifecycle.members.observe(tick)
         last_in, is_counted = lifecycle.members.look_up(presence)
         groups = self._grouper.find(time_s, snapshot, presence, is_counted, heads, cell_m)
         self.routine.learn(time_s, groups.sets, len(snapshot), is_warm=is_warm)

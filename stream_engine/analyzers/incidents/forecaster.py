@@ -18,6 +18,7 @@ from stream_engine.analyzers.incidents.track_record import TrackRecord
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.core.arrays import Bools, Floats, Ints
 from stream_engine.core.clusters import ClusteredTick
+from stream_engine.core.doubts import Doubt
 from stream_engine.core.settings import Settings
 
 _YOUNGEST = 0.3
@@ -54,11 +55,14 @@ class ScoredCrowds(NamedTuple):
     is_due: Bools
     has_pinged: Bools
     """Whether any member has since the last tick. In an outage, every crowd seems to last."""
+    is_real: Bools
+    """Whether it is large enough without its misplaced and doubled members."""
 
     def sets(self, chosen: Bools, cell_m: float) -> ObjectSets:
         """Those who have been here as long as their crowd are taken to stay."""
-        sizes = np.diff(self.crowds.start)
-        rows, size = self.crowds.rows[np.repeat(chosen, sizes)], sizes[chosen]
+        is_real = self.presence.is_real[self.crowds.rows]
+        rows = self.crowds.rows[chosen[self.crowds.crowd] & is_real]
+        size = np.bincount(self.crowds.crowd[is_real], minlength=len(chosen))[chosen]
         owner = np.repeat(np.arange(len(size)), size)
         ages = self.crowds.ages()[chosen]
         ticks_here, xyz = self.presence.ticks_here, self.presence.xyz[rows]
@@ -73,6 +77,7 @@ class Forecaster:
         self._interval_s = settings.snapshot.interval_s
         self._min_ticks = settings[CrowdSettings].min_ticks
         self._min_age = math.ceil(_YOUNGEST * self._min_ticks)
+        self._min_size = settings[CrowdSettings].min_size
         self._threshold = settings[IncidentSettings].forecast_probability
         self._features = FeatureMaker(settings)
         self.record = TrackRecord(2 * settings.cluster.radius_m, self._min_ticks)
@@ -106,14 +111,19 @@ class Forecaster:
         probability = shipped_network(with_paths=from_paths is not None).probability(features)
         due = is_due(probability, ticks_to_go, self._threshold, self._min_ticks)
         is_fresh = clustered.tick.snapshot.age_s[presence.row[rows]] < self._interval_s
-        has_pinged = np.bincount(crowd, is_fresh) > 0
-        return ScoredCrowds(crowds, presence, features, ticks_to_go, probability, due, has_pinged)
+        has_pinged = np.bincount(crowd, is_fresh & (presence.doubt[rows] == Doubt.NONE)) > 0
+        is_real = np.bincount(crowd, presence.is_real[rows]) >= self._min_size
+        return ScoredCrowds(
+            crowds, presence, features, ticks_to_go, probability, due, has_pinged, is_real
+        )
 
     def candidates(
         self, time_s: int, scored: ScoredCrowds | None, cell_m: float
     ) -> tuple[list[Candidate], ObjectSets]:
         """A forecast is kept at half the probability that it is made at."""
-        if not scored or not (likely := scored.probability >= self._threshold / 2).any():
+        if not scored:
+            return [], NO_SETS
+        if not (likely := scored.is_real & (scored.probability >= self._threshold / 2)).any():
             return [], NO_SETS
         candidates = [
             Candidate(

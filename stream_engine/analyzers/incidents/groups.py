@@ -4,6 +4,7 @@ An object is *staying* if it has been here at `min_presence` of the last `min_ti
 shared its cluster at all of them with twice `min_size` objects that are most of it, as in a moving
 jam; or is a participator of an active gathering; or still stands where an incident counted it.
 Its own pings must have confirmed that: a held position keeps it staying, but never makes it so.
+An object that a fault of the feed has misplaced or doubled is in no group.
 
 Staying objects within `radius_m` of each other, or in one gathering, are a group. It can open an
 incident if it holds a gathering with `min_participators` of them, or `min_size` objects that have
@@ -23,7 +24,7 @@ from stream_engine.analyzers.incidents.cells import Footprints
 from stream_engine.analyzers.incidents.confirmation import Confirmations
 from stream_engine.analyzers.incidents.presence import Presence
 from stream_engine.core.arrays import Bools, Floats, Ints, Keys, stable_order
-from stream_engine.core.clusters import cluster
+from stream_engine.core.clusters import cluster_points
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Snapshot
 
@@ -92,7 +93,7 @@ class Grouper:
         is_settled = is_together | (is_anchored & presence.from_the_start)
         gathering_since_s, takes_part = self._gatherings(presence, heads)
         is_anchored, is_settled, is_witness = self.confirmations.confirm(
-            snapshot, presence.row, is_anchored, is_settled, takes_part
+            snapshot, presence, is_anchored, is_settled, takes_part
         )
         # A gathering counts once its participators have really stayed, and one has pinged in it.
         witnesses, participators = (
@@ -100,8 +101,9 @@ class Grouper:
             for chosen in (is_witness, is_witness | (takes_part & is_anchored))
         )
         is_doubtful = (witnesses == 0) | (participators < self._thresholds.min_participators)
-        gathering_since_s[is_doubtful] = CANNOT_OPEN
-        stayers = np.flatnonzero(is_anchored | is_witness | counted)
+        real = np.bincount(presence.cluster[presence.is_real], minlength=len(gathering_since_s))
+        gathering_since_s[is_doubtful | (real < self.open_size)] = CANNOT_OPEN
+        stayers = np.flatnonzero(is_anchored | is_witness | (counted & presence.is_real))
         since_s = gathering_since_s[presence.cluster[stayers]]
 
         labels = linked(presence.xyz[stayers], self._radius_m)
@@ -136,7 +138,7 @@ def _with_bystanders(presence: Presence, stayers: Ints, group: Ints, cell_m: flo
     footprints = Footprints.around(presence.xyz[stayers], group, cell_m)
     is_near = np.zeros(len(presence.key), np.bool_)
     is_near[presence.cluster[stayers]] = True
-    is_near = is_near[presence.cluster]
+    is_near = is_near[presence.cluster] & presence.is_real
     is_near[stayers] = False
     others = np.flatnonzero(is_near)
     among = footprints.owners_of(presence.xyz[others], cell_m, NOBODY)
@@ -151,6 +153,4 @@ def _with_bystanders(presence: Presence, stayers: Ints, group: Ints, cell_m: flo
 
 def linked(xyz: Floats, distance_m: float) -> Ints:
     """A label per point, shared by those that a chain of steps within the distance joins."""
-    count = len(xyz)
-    points = Snapshot(np.arange(count, dtype=np.uint64), np.zeros(count, "S1"), xyz, xyz[:, 0])
-    return cluster(points, distance_m, 1).label.astype(np.int64)
+    return cluster_points(xyz, distance_m, 1).label.astype(np.int64)

@@ -14,7 +14,7 @@ from stream_engine.analyzers.incidents.presence import Presence
 from stream_engine.core.arrays import Bools, Ints
 from stream_engine.core.object_table import ObjectTable, find_keys
 from stream_engine.core.state import State
-from stream_engine.core.tick import Snapshot
+from stream_engine.core.tick import Tick
 
 
 class Fate(IntEnum):
@@ -37,9 +37,11 @@ class IncidentMembers:
             }
         )
 
-    def observe(self, snapshot: Snapshot) -> None:
+    def observe(self, tick: Tick) -> None:
         """One that turns up elsewhere after a silence stays silent: nobody saw it leave."""
-        fate = self._table["fate"]
+        if len(tick.doubts.old_key):
+            self._table.keep(~np.isin(self._table.keys, tick.doubts.old_key))
+        snapshot, fate = tick.snapshot, self._table["fate"]
         rows, is_present = find_keys(snapshot.key, self._table.keys)
         is_near = is_present.copy()
         offsets = snapshot.xyz[rows[is_present]] - self._table["xyz"][is_present]

@@ -2,7 +2,8 @@
 
 An object was *here* at an earlier tick if it was then in a cluster, within `max_shift_m` of where
 it is now. Unlike presence in a crowd, that does not depend on the shape of any cluster, so a
-fluttering edge cannot reset it. The memory is the last `min_ticks` ticks.
+fluttering edge cannot reset it. The memory is the last `min_ticks` ticks. An object that changes
+its id takes its record along.
 """
 
 import math
@@ -12,10 +13,12 @@ import numpy as np
 
 from stream_engine.analyzers.gatherings.attendance import Thresholds
 from stream_engine.analyzers.gatherings.settings import CrowdSettings
-from stream_engine.core.arrays import Bools, Floats, Ints, Ints32, Keys
+from stream_engine.core.arrays import Bools, Bytes, Floats, Ints, Ints32, Keys
 from stream_engine.core.clusters import NOISE, ClusteredTick
+from stream_engine.core.doubts import Doubt, Doubts
 from stream_engine.core.geo.sphere import chord_within, squared_chord
 from stream_engine.core.kernel import kernel
+from stream_engine.core.object_table import find_keys
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, pack, unpack
 
@@ -41,6 +44,12 @@ class Presence(NamedTuple):
     """Whether it was here when the memory begins."""
     companions: Ints
     """How many, itself included, were in its cluster at every tick of the memory, wherever."""
+    doubt: Bytes
+
+    @property
+    def is_real(self) -> Bools:
+        """Whether each is an object of its own, and where it says."""
+        return self.doubt <= Doubt.STALE
 
 
 class _Frame(NamedTuple):
@@ -75,6 +84,9 @@ class PresenceTracker:
         first = tick - self._memory_ticks + 1
         wanted = range(first + -first % self._stride, tick, self._stride)
         self._frames = {past: self._frames[past] for past in wanted if past in self._frames}
+        doubts = clustered.tick.doubts
+        if len(doubts.old_key):
+            self._frames = {past: _renamed(frame, doubts) for past, frame in self._frames.items()}
         visits, streak = np.zeros((2, len(row)), np.int64)
         cluster_hash = (now.cluster.astype(np.uint64) + 1) * (len(self._frames) == len(wanted))
         history = _History(visits, streak, cluster_hash)
@@ -89,8 +101,9 @@ class PresenceTracker:
             1 + count * (self._memory_ticks - 1) // max(len(wanted), 1)
             for count in (visits, streak)
         )
-        companions = _companions(cluster_hash)
-        return Presence(row, *now, ticks_here, streak_ticks, from_the_start, companions)
+        doubt = doubts.of(now.key)
+        companions = _companions(cluster_hash * (doubt <= Doubt.STALE))
+        return Presence(row, *now, ticks_here, streak_ticks, from_the_start, companions, doubt)
 
     def clear(self) -> None:
         self._frames = {}
@@ -110,6 +123,16 @@ class PresenceTracker:
             time_s // self._interval_s: _Frame(key, xyz.reshape(-1, 3), cluster)
             for time_s, key, xyz, cluster in zip(state["time_s"].tolist(), *columns, strict=True)
         }
+
+
+def _renamed(frame: _Frame, doubts: Doubts) -> _Frame:
+    """With the old ids' rows under the new ids as well, where those have none."""
+    rows, is_there = find_keys(frame.key, doubts.old_key)
+    is_there &= ~find_keys(frame.key, doubts.new_key)[1]
+    key = np.concatenate((frame.key, doubts.new_key[is_there]))
+    order = np.argsort(key)
+    source = np.concatenate((np.arange(len(frame.key)), rows[is_there]))[order]
+    return _Frame(key[order], frame.xyz.take(source, axis=0), frame.cluster[source])
 
 
 def _companions(cluster_hash: Keys) -> Ints:

@@ -20,6 +20,7 @@ from stream_engine.analyzers.incidents.groups import linked
 from stream_engine.analyzers.incidents.incident import Debounce, Incident, decode, encode
 from stream_engine.analyzers.incidents.settings import IncidentSettings
 from stream_engine.core.arrays import Keys
+from stream_engine.core.doubts import Doubt
 from stream_engine.core.events import Event
 from stream_engine.core.object_table import find_keys
 from stream_engine.core.settings import Settings
@@ -58,7 +59,7 @@ class TravellingIncidents:
         classes: Classes | None,
     ) -> list[Event]:
         time_s, snapshot = tick.time_s, tick.snapshot
-        events = []
+        events, groups = [], self._without_doubted(tick, groups)
         members = [snapshot.key[group.rows] for group in groups]
         heirs, parents = self._match(groups, members)
         for index, group in enumerate(groups):
@@ -84,6 +85,14 @@ class TravellingIncidents:
 
     def finish(self, time_s: int) -> list[Event]:
         return [self._end(time_s, incident) for incident in list(self.open.values())]
+
+    def _without_doubted(
+        self, tick: Tick, groups: Sequence[TravellingGroup]
+    ) -> list[TravellingGroup]:
+        """One vehicle under two ids is no pair."""
+        doubts, key = tick.doubts, tick.snapshot.key
+        real = (g._replace(rows=g.rows[doubts.of(key[g.rows]) <= Doubt.STALE]) for g in groups)
+        return [group for group in real if len(group.rows) >= self._min_objects[group.kind]]
 
     def _match(
         self, groups: Sequence[TravellingGroup], members: Sequence[Keys]

@@ -16,7 +16,13 @@ from stream_engine.engine.tick_builder import TickBuilder
 from stream_engine.feeds.files import FileFeed
 from stream_engine.kafka.storage.frames import Frame, stamp_frame
 
-TICK_FORMAT = StoredFormat[Frame]("a tick")
+
+def _add_doubts(frame: Frame) -> Frame:
+    none = {f"doubts/{name}": np.empty(0, np.uint64) for name in ("key", "old_key", "new_key")}
+    return Frame(frame.header, frame.arrays | none | {"doubts/doubt": np.empty(0, np.uint8)})
+
+
+TICK_FORMAT = StoredFormat("a tick", (_add_doubts,))
 SUMMARY_FORMAT = StoredFormat[Frame]("a shard's summary")
 
 

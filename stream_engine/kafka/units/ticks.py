@@ -27,6 +27,7 @@ from stream_engine.kafka.storage.frames import Frame, stamp_frame, unpack_frame,
 from stream_engine.kafka.storage.logs import Entry, LogPosition, LogReader, log_batches, open_log
 from stream_engine.kafka.storage.tick_log import Phase, empty_tick, history_ticks, tick_frame
 from stream_engine.kafka.units.context import COMMIT_WORK_S, POLL_S, UnitContext
+from stream_engine.kafka.units.health_watch import HealthWatch
 from stream_engine.kafka.units.reject_watch import LateLog
 from stream_engine.kafka.units.stall_watch import StallWatch
 from stream_engine.kafka.watermarks.merger import Block, Merger, Progress
@@ -54,6 +55,7 @@ class TicksUnit:
         self._merger = Merger(context.settings, partitions)
         self._stall_watch = StallWatch(context, self._merger)
         self._late_log = LateLog(context.settings[KafkaSettings].input_topic, _LATE_CAUSE)
+        self._health_watch = HealthWatch(context)
         self._input_partitions = 0
         self._sequence: int = cursor.get("sequence", 0)
         self._last_tick_s: int | None = cursor.get("last_tick_s")
@@ -259,6 +261,7 @@ class TicksUnit:
         self._counted, self._counted_limits = outcomes, limits
         rejects = Rejects.concat(output.rejects)
         self._late_log.observe(rejects)
+        self._health_watch.observe(self._merger.builder.monitor.take_recent())
         context.metrics.count_rejects(rejects)
         context.metrics.count_events(output.events)
         for seconds in output.tick_seconds:

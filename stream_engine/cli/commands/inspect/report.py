@@ -6,24 +6,29 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import orjson
 
 from stream_engine.cli.commands.inspect.sample import Sample
-from stream_engine.cli.commands.inspect.suggestions import is_in_arrival_order, motion_of, suggest
+from stream_engine.cli.commands.inspect.settings_file import settings_lines
+from stream_engine.cli.commands.inspect.suggestions import (
+    is_in_arrival_order,
+    motion_of,
+    suggest,
+    with_max_gap,
+)
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.arrays import Floats
 from stream_engine.core.events import Event
+from stream_engine.core.health.faults import Fault, Sighting
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import US_PER_S, iso_time
+from stream_engine.engine.diagnosis import Problem, bridging_gap_s
 from stream_engine.engine.pipeline import Engine
 from stream_engine.feeds.fields.mapping import quoted
 
 _SAMPLE_LINES = 5
 _WIDTH = 100
-_SECTIONS = ("input", "snapshot", "cluster", "crowd", "gathering")
-_SECRETS = {"registry_password", "registry_password_file"}
 
 
 class Inspection(NamedTuple):
@@ -36,12 +41,19 @@ class _Trial(NamedTuple):
     gatherings: list[Event]
     duplicates: int
     rejects: Rejects
+    health: list[Problem]
+    pauses: Sighting | None
 
 
 def inspect_sample(sample: Sample, settings: Settings) -> Inspection:
     motion = motion_of(sample.tracks)
     suited = suggest(sample, motion, settings)
     trial = _try_out(sample.stretch, suited)
+    health = trial.health
+    if trial.pauses and any(problem.fault == Fault.SILENT_WHEN_PARKED for problem in health):
+        patient = with_max_gap(suited, settings, bridging_gap_s(trial.pauses))
+        if (second := _try_out(sample.stretch, patient)).gatherings:
+            suited, trial = patient, second
     rejects = Rejects.concat([sample.rejects, trial.rejects])
     failure = sample.findings.diagnose(sample.total - len(trial.rejects), rejects.counts())
     sections = {
@@ -51,6 +63,7 @@ def inspect_sample(sample: Sample, settings: Settings) -> Inspection:
         "Pings as understood": _ping_lines(sample.stretch),
         "Amount": _amount_lines(sample, trial),
         "Rejects": _reject_lines(sample, rejects),
+        "Health": [*map(str, health)] or ["No fault of the feed was found."],
         "Gaps between an object's pings": [_spread(motion.gaps_s)],
         "Lateness": _lateness_lines(sample, suited),
         "Notes": sample.notes,
@@ -60,7 +73,7 @@ def inspect_sample(sample: Sample, settings: Settings) -> Inspection:
     for title, paragraphs in sections.items():
         if lines := [line for text in paragraphs for line in _wrap(text)]:
             comment += [f"# {title}", *lines, ""]
-    text = "\n".join([*comment, *_settings_lines(suited)])
+    text = "\n".join([*comment, *settings_lines(suited)])
     return Inspection(text, failure or (None if sample.total else "The input holds no pings."))
 
 
@@ -70,7 +83,9 @@ def _try_out(pings: Pings, settings: Settings) -> _Trial:
     for step in engine.run([pings]):
         gatherings += [event for event in step.events if event.name == "gathering.closed"]
         rejects.append(step.rejects)
-    return _Trial(gatherings, engine.builder.duplicates, Rejects.concat(rejects))
+    pauses = engine.builder.monitor.worst.get(Fault.SILENT_WHEN_PARKED)
+    duplicates = engine.builder.duplicates
+    return _Trial(gatherings, duplicates, Rejects.concat(rejects), engine.health(), pauses)
 
 
 def _wrap(text: str) -> list[str]:
@@ -110,7 +125,7 @@ def _reject_lines(sample: Sample, rejects: Rejects) -> Iterator[str]:
         yield "None"
     for reason, count in counts.most_common():
         first = int(np.argmax(rejects.reason == reason))
-        is_partial = reason == Reason.JUMP and len(sample.stretch) < sample.total
+        is_partial = reason in (Reason.JUMP, Reason.CONFLICT) and len(sample.stretch) < sample.total
         yield (
             f"{reason.label}: {count:,}{' in the trial' * is_partial}, such as "
             f"{sample.places[int(rejects.source[first])]} {rejects.offset[first]}. "
@@ -151,18 +166,3 @@ def _duration(seconds: float) -> str:
     if seconds < 300:
         return f"{seconds:.3g} s"
     return f"{seconds / 60:.0f} min" if seconds < 10_800 else f"{seconds / 3600:,.0f} h"
-
-
-def _settings_lines(settings: Settings) -> Iterator[str]:
-    for name in _SECTIONS:
-        section = getattr(settings, name)
-        keys = [key for key in type(section).model_fields if key in section.model_fields_set]
-        if keys:
-            yield f"[{name}]"
-            yield from (f"{k} = {_toml(getattr(section, k))}" for k in keys if k not in _SECRETS)
-            yield ""
-
-
-def _toml(value: object) -> str:
-    """For text, numbers and lists of them, JSON is TOML."""
-    return orjson.dumps(value).decode().removesuffix(".0")

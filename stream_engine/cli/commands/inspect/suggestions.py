@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_engine.analyzers.comovement.settings import ConvoySettings, SwarmSettings
 from stream_engine.analyzers.gatherings.settings import CrowdSettings
 from stream_engine.cli.commands.inspect.sample import Sample
 from stream_engine.core.arrays import Floats
@@ -64,11 +65,28 @@ def suggest(sample: Sample, motion: Motion, settings: Settings) -> Settings:
     min_size = int(np.clip(np.median([len(each) for each in snapshots]) // 10, 4, 10))
     settings = _with(settings, "crowd", min_size=min_size)
     min_size = settings[CrowdSettings].min_size
-    settings = _with(settings, "cluster", min_points=min(5, max(3, min_size // 2 + 1), min_size))
+    settings = _with_min_points(settings, min(max(3, min_size // 2 + 1), min_size))
     settings = _with(settings, "gathering", min_participators=math.ceil(0.6 * min_size))
     standing = float(np.mean(motion.speeds_m_s < _STANDING_M_S))
     settings = _with(settings, "cluster", radius_m=_radius_m(snapshots, standing, settings))
     return _with(settings, "crowd", max_shift_m=1.5 * settings.cluster.radius_m)
+
+
+def with_max_gap(suited: Settings, given: Settings, max_gap_s: float) -> Settings:
+    """In place of the suggested one."""
+    if "max_gap_s" in given.snapshot.model_fields_set:
+        return suited
+    snapshot = suited.snapshot.model_copy(update={"max_gap_s": max_gap_s})
+    return suited.model_copy(update={"snapshot": snapshot})
+
+
+def _with_min_points(settings: Settings, min_points: int) -> Settings:
+    """Once it is set, it binds convoys and swarms too. So it must not hide the ones asked for."""
+    if min_points >= settings.cluster.min_points:
+        return settings
+    patterns = (settings[ConvoySettings], settings[SwarmSettings])
+    sizes = [rules.min_objects for rules in patterns if rules.enabled]
+    return _with(settings, "cluster", min_points=min([min_points, *sizes]))
 
 
 def is_in_arrival_order(sample: Sample, settings: Settings) -> bool:
