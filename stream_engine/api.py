@@ -84,7 +84,7 @@ def replay(
     """Run the engine over pings, in time order whatever their row order.
 
     Args:
-        pings: A pandas or polars frame (lazy or not), or one or more paths.
+        pings: A table (pandas, GeoPandas, MovingPandas, polars or Arrow), or one or more paths.
         settings: Sections as nested dicts, such as `{"cluster": {"radius_m": 500}}`, or the path
             of a settings file.
         only: Keep the events whose names begin so, and skip the work that only others need.
