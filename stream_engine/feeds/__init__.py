@@ -6,5 +6,6 @@ All take their input through these, from top to bottom:
     bytes to records      formats/
     records to columns    fields/
     columns to pings      values/, which leaves what it noticed in findings
+    checks across pings   object_ids, eras
     files in time order   sorting
 """

@@ -32,7 +32,8 @@ Read = Callable[[Mapper, Findings], Iterator[RawPings]]
 
 MAX_SAMPLE_PINGS = 200_000
 _MIN_PINGS = 4
-_MIN_PINGS_WITHOUT_A_NAME = 20
+_MIN_PINGS_WITHOUT_A_NAME = 6
+_MIN_PINGS_TO_DECIDE = 20
 _MAX_SPEED_M_S = 350
 _MIN_STREAM_SPAN_US = 300 * US_PER_S
 _MIN_COUNTED_ROWS, _MIN_COUNTED_SPAN_US = 100, 900 * US_PER_S
@@ -86,7 +87,7 @@ class FileIdCheck:
                 f"{fault}, as a row number is. Set input.id to the field that names the objects, "
                 f"or to two as in operator+number. If each row is an object, set it to {name}."
             )
-        if found or len(sample.pings) >= _MIN_PINGS_WITHOUT_A_NAME:
+        if found or len(sample.pings) >= _MIN_PINGS_TO_DECIDE:
             self._decided[mapping.description] = mapper
         return mapper
 
@@ -256,6 +257,6 @@ def _tracks(pings: pl.DataFrame, ids: pl.Series) -> _Tracks:
     xyz, time_us = rows.select("x", "y", "z").to_numpy(), rows["time_us"].to_numpy()
     step_m = distances_m(xyz[follows], xyz[follows - 1])
     reach_m = (time_us[follows] - time_us[follows - 1]) / US_PER_S * _MAX_SPEED_M_S
-    random_m = distances_m(xyz, np.random.default_rng(0).permutation(xyz))
-    is_smooth = bool(3 * np.median(step_m) < np.median(random_m))
+    random_m = distances_m(*np.random.default_rng(0).choice(xyz, (2, 1000)))
+    is_smooth = bool(4 * np.median(step_m) < np.percentile(random_m, 75))
     return _Tracks(len(follows) / total, float((step_m <= reach_m).mean()), is_smooth)

@@ -58,6 +58,7 @@ def test_nested_records_and_further_files_follow(tmp_path):
     ("pings", "advice", "setting", "count"),
     [
         (fleet("wagen"), "names the objects: 'wagen'", "wagen", 4),
+        (fleet("wagen", 2, rounds=3), "names the objects: 'wagen'", "wagen", 2),
         (fleet("note", objects=1), "input.id=@file", "@file", 1),
         ([ping | {"x": 1} for ping in fleet("x", rounds=60)], "as a row number is", "id", 240),
     ],

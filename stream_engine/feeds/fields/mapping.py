@@ -160,7 +160,7 @@ class Mapper:
         if settings.accuracy is not None:
             paths["accuracy"] = settings.accuracy
         if settings.valid is not None:
-            paths |= {"valid": settings.valid, "fix_status": ""}
+            paths |= {"valid": settings.valid, "invalid": "", "fix_status": ""}
         if settings.id:
             paths["spare_id"] = ""
         return paths

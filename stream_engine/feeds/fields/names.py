@@ -45,9 +45,9 @@ _LESS_USUAL = {
         _set("""trackedat measuredat observedat capturedat locatedat acquiredat reportedat
             lastreported timeoffix timeposition"""),
         _set("date t"),
-        _set("""lastupdated lastupdate lastupdatedat lastseen timereceived receivedat received
-            sentat seenat loggedat"""),
+        _set("lastupdated lastupdate lastupdatedat lastseen seenat"),
         _set("createdat updatedat"),
+        _set("timereceived receivedat sentat loggedat"),
     ],
     "lon": [
         _scaled("lon lng longitude") | _set("longitudeew"),
@@ -68,7 +68,8 @@ INDIRECT_IDS = [
     _ids_of("track trajectory traj trace") | _set("tid"),
 ]
 """What moves with an object, from the best to the worst. Used only where there is no other id."""
-_LABELS = _set("plate licenseplate licenceplate registration callsign user username driver name")
+_LABELS = _set("""plate licenseplate licenceplate registration callsign user username driver name
+    track trajectory""")
 ROW_IDS = _set("id uid uniqueid objectid")
 """As often the key of a table's row as that of an object."""
 

@@ -8,7 +8,15 @@ from stream_engine.feeds.fields.names import CARRIED_IDS, segments
 from stream_engine.feeds.fields.paths import PARENT, Field, Shape
 
 Qualifier = Literal[
-    "valid", "fix_status", "accuracy", "north_south", "east_west", "spare_id", "mmsi", "deleted"
+    "valid",
+    "invalid",
+    "fix_status",
+    "accuracy",
+    "north_south",
+    "east_west",
+    "spare_id",
+    "mmsi",
+    "deleted",
 ]
 
 _SOURCE = "(gps|gnss|fix|position|pos|location|loc)"
@@ -16,9 +24,11 @@ _SIDE = "(dir|direction|hem|hemi|hemisphere|ref|indicator|ind)"
 _NAMES: dict[Qualifier, str] = {
     "valid": f"(is)?{_SOURCE}?(valid|validity)|valid{_SOURCE}|(has)?(gps|gnss)?fix"
     "|(gps|gnss)?fix(type|quality|mode|ok)|(gps|gnss)(qual|quality)",
+    "invalid": f"(is)?{_SOURCE}?(invalid|outlier)|nofix",
     "fix_status": "(gps|gnss|fix|gpsfix)(status|state)",
     "accuracy": f"{_SOURCE}?(h|hor|horiz|horizontal)?accuracy(in)?(m|meters|metres)?"
-    "|(gps|horizontal)?acc|.*horizontalaccuracyestimate|horizontalerror",
+    "|(gps|horizontal)?acc|.*horizontalaccuracyestimate|horizontalerror|errorradius"
+    f"|({_SOURCE}|horizontal|coordinate)uncertainty(in)?(m|meters|metres)?",
     "north_south": f"(lat|latitude)?(ns|nors|northsouth){_SIDE}?|(gps)?(lat|latitude){_SIDE}"
     "|hemisphere",
     "east_west": f"(lon|lng|long|longitude)?(ew|eorw|we|eastwest){_SIDE}?"

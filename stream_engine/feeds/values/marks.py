@@ -18,7 +18,8 @@ PLACEHOLDERS = frozenset(
 """What programs and people write where they have no value. `Nan` and `Na` may be names."""
 
 _NO_FIX_WORDS = ("v", "void", "invalid", "notvalid", "nofix", "nogps", "failed", "nosignal")
-_FALSE_WORDS = ("0", "00", "false", "f", "no", "n", "none")
+_FALSE_WORDS = ("0", "false", "f", "no", "n", "none")
+_TRUE_WORDS = ("1", "true", "t", "yes", "y")
 _AIDS_AND_STATIONS = r"^(?:99\d{6,7}|00[2-7]\d{6})$"
 _LAST_SECOND_CODE = 63
 
@@ -49,6 +50,8 @@ def marked_invalid(raw: RawPings) -> Bools:
     is_invalid = np.zeros(len(raw.id), np.bool_)
     if (flags := raw.qualifiers.get("valid")) is not None:
         is_invalid |= _says(flags, (*_FALSE_WORDS, *_NO_FIX_WORDS), number=0)
+    if (flags := raw.qualifiers.get("invalid")) is not None:
+        is_invalid |= _says(flags, _TRUE_WORDS, number=1)
     if (status := raw.qualifiers.get("fix_status")) is not None:
         is_invalid |= _says(status, _NO_FIX_WORDS)  # A status of 0 is as often good as bad.
     return is_invalid
@@ -58,7 +61,7 @@ def marked_as_no_ping(raw: RawPings) -> Bools:
     """Deleted rows, and AIS's aids to navigation and base stations."""
     is_other = np.zeros(len(raw.id), np.bool_)
     if (deleted := raw.qualifiers.get("deleted")) is not None:
-        is_other |= _says(deleted, ("true", "1"), number=1)
+        is_other |= _says(deleted, _TRUE_WORDS, number=1)
     if (mmsi := raw.qualifiers.get("mmsi")) is not None:
         if mmsi.dtype.is_numeric():  # It has lost any leading zeros.
             numbers = to_numbers(mmsi)
@@ -85,5 +88,6 @@ def _says(column: pl.Series, words: tuple[str, ...], number: float = np.nan) -> 
         return np.asarray(column.to_numpy() == number)
     text = to_text(column)
     kinds = text.unique().drop_nulls()
-    saying = kinds.filter(kinds.str.to_lowercase().str.replace_all(r"[\W_]", "").is_in(words))
+    plain = kinds.str.to_lowercase().str.replace_all(r"[.,]0+$|[\s_-]", "")
+    saying = kinds.filter(plain.is_in(words))
     return text.is_in(saying.implode()).fill_null(False).to_numpy()
