@@ -117,7 +117,8 @@ class Findings:
         if self.swapped < min(self.positions, max(2, self.positions / 4)):
             # Swapping the fields would break the rest.
             return "A few positions look swapped, or are damaged. Check the devices that sent them."
-        lon, lat = map(quoted, self._position_paths)
+        lon, lat = self._position_paths
+        lon, lat = quoted(self._settings.lon or lon), quoted(self._settings.lat or lat)
         return (
             "Latitude and longitude look swapped. If so, use "
             f"--set input.lon={lat} --set input.lat={lon}."

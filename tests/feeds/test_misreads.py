@@ -85,6 +85,11 @@ def test_a_notation_that_cannot_be_known_is_named_with_its_step(place, advice):
     assert advice in diagnose(NO_PLACE | place)
 
 
+def test_the_advice_to_swap_names_the_parts_of_one_field():
+    advice = diagnose(NO_PLACE | {"gps": "-122.5 37.75"}, lat="gps.0", lon="gps.1")
+    assert "--set input.lon='gps.0' --set input.lat='gps.1'" in advice
+
+
 def test_a_few_longitudes_past_180_are_damage_unless_the_track_crosses_there(tmp_path):
     def longitudes(usual, odd):
         rows = [PING | {"lon": usual}] * 300 + [PING | {"lon": odd}]
