@@ -14,6 +14,7 @@ BENCHMARKS = (
     "kafka_ingest",
     "latency",
     "million",
+    "places",
     "prediction",
     "search",
     "start",

@@ -14,7 +14,7 @@ from stream_engine.core.kernel import kernel
 from stream_engine.core.pings import Pings
 from stream_engine.core.state import State
 from stream_engine.core.zones.index import Holdings
-from stream_engine.core.zones.shapes import Shapes, is_within
+from stream_engine.core.zones.shapes import EAST, NORTH, SOUTH, WEST, Shapes, is_within
 
 NONE = -1
 """In place of a row or a reason."""
@@ -25,6 +25,8 @@ class Rules(NamedTuple):
     max_gap_us: int
     max_stay_us: Ints
     """Of each zone."""
+    reach: Floats
+    """Each zone's box, with the margin. Most pings that end a visit are beyond it."""
 
 
 class Progress(NamedTuple):
@@ -64,7 +66,7 @@ def follow(visits: State, pings: Pings, held: Holdings, shapes: Shapes, rules: R
     """The visits are in order of key, and the pings of key and time."""
     old = _Open._make(visits[name] for name in _Open._fields)
     columns = (np.require(getattr(pings, name), requirements=("C", "W")) for name in _Batch._fields)
-    table = np.empty((len(Progress._fields), len(old.key) + len(held.zone)), np.int64)
+    table = np.full((len(Progress._fields), len(old.key) + len(held.zone)), NONE)
     count = _follow(old, _Batch._make(columns), held, shapes, rules, Progress._make(table))
     return Progress._make(table[:, :count])
 
@@ -73,64 +75,50 @@ def follow(visits: State, pings: Pings, held: Holdings, shapes: Shapes, rules: R
 def _follow(
     old: _Open, pings: _Batch, held: Holdings, shapes: Shapes, rules: Rules, out: Progress
 ) -> int:
-    _, zones, start_us, last_us, _, last_ping, overstay_ping, reason, ending_us = out
+    old_row, zones, start_us, last_us, first_ping, last_ping, overstay_ping, reason, ending_us = out
+    old_key, old_zone, old_start_us, old_last_us, has_overstayed = old
+    (key, time_us, lon, lat), (first_held, held_zone, _) = pings, held
+    margin_m, max_gap_us, max_stay_us, reach = rules
     current, open_count = np.empty(len(zones), np.int64), 0  # The present object's open visits.
     # For each zone, the last ping that was in it, and the last that went on with a visit to it.
-    inside, visiting = np.full(len(rules.max_stay_us), NONE), np.full(len(rules.max_stay_us), NONE)
+    inside, visiting = np.full(len(max_stay_us), NONE), np.full(len(max_stay_us), NONE)
     count = taken = 0
-    for ping in range(len(pings.key) + 1):
-        is_past_end = ping == len(pings.key)
-        if is_past_end or ping == 0 or pings.key[ping] != pings.key[ping - 1]:
+    for ping in range(len(key) + 1):
+        is_past_end = ping == len(key)
+        if is_past_end or ping == 0 or key[ping] != key[ping - 1]:
             open_count = 0
-            while taken < len(old.key) and (is_past_end or old.key[taken] <= pings.key[ping]):
-                _add(
-                    out,
-                    count,
-                    taken,
-                    old.zone[taken],
-                    old.start_us[taken],
-                    old.last_us[taken],
-                    NONE,
-                )
-                if not is_past_end and old.key[taken] == pings.key[ping]:
-                    current[open_count] = count
-                    open_count += 1
+            while taken < len(old_key) and (is_past_end or old_key[taken] <= key[ping]):
+                old_row[count], zones[count] = taken, old_zone[taken]
+                start_us[count], last_us[count] = old_start_us[taken], old_last_us[taken]
+                current[open_count] = count
+                open_count += not is_past_end and old_key[taken] == key[ping]
                 count, taken = count + 1, taken + 1
         if is_past_end:
             break
-        now_us, kept = pings.time_us[ping], 0
-        for entry in range(held.first[ping], held.first[ping + 1]):
-            inside[held.zone[entry]] = ping
+        now_us, x, y, kept = time_us[ping], lon[ping], lat[ping], 0
+        for entry in range(first_held[ping], first_held[ping + 1]):
+            inside[held_zone[entry]] = ping
         for place in range(open_count):
             visit = current[place]
             zone = zones[visit]
-            if now_us - last_us[visit] > rules.max_gap_us:
-                reason[visit], ending_us[visit] = SILENCE, last_us[visit] + rules.max_gap_us + 1
-            elif inside[zone] == ping or is_within(
-                shapes, zone, pings.lon[ping], pings.lat[ping], rules.margin_m
-            ):
+            is_near = (reach[zone, WEST] <= x) & (x <= reach[zone, EAST])
+            is_near &= (reach[zone, SOUTH] <= y) & (y <= reach[zone, NORTH])
+            if now_us - last_us[visit] > max_gap_us:
+                reason[visit], ending_us[visit] = SILENCE, last_us[visit] + max_gap_us + 1
+            elif inside[zone] == ping or (is_near and is_within(shapes, zone, x, y, margin_m)):
                 last_us[visit], last_ping[visit], visiting[zone] = now_us, ping, ping
                 current[kept] = visit
                 kept += 1
-                if now_us - start_us[visit] > rules.max_stay_us[zone] and overstay_ping[visit] < 0:
-                    was_told = out.old_row[visit] != NONE and old.has_overstayed[out.old_row[visit]]
+                if now_us - start_us[visit] > max_stay_us[zone] and overstay_ping[visit] == NONE:
+                    was_told = old_row[visit] != NONE and has_overstayed[old_row[visit]]
                     overstay_ping[visit] = NONE if was_told else ping
             else:
                 reason[visit], ending_us[visit] = LEFT, now_us
         open_count = kept
-        for entry in range(held.first[ping], held.first[ping + 1]):
-            if visiting[held.zone[entry]] != ping:
-                _add(out, count, NONE, held.zone[entry], now_us, now_us, ping)
+        for entry in range(first_held[ping], first_held[ping + 1]):
+            if visiting[held_zone[entry]] != ping:
+                zones[count], start_us[count], last_us[count] = held_zone[entry], now_us, now_us
+                first_ping[count] = last_ping[count] = ping
                 current[open_count] = count
                 open_count, count = open_count + 1, count + 1
     return count
-
-
-@kernel
-def _add(
-    out: Progress, visit: int, old_row: int, zone: int, start_us: int, last_us: int, ping: int
-) -> None:
-    out.old_row[visit], out.zone[visit] = old_row, zone
-    out.start_us[visit], out.last_us[visit] = start_us, last_us
-    out.first_ping[visit] = out.last_ping[visit] = ping
-    out.overstay_ping[visit] = out.reason[visit] = out.ending_us[visit] = NONE

@@ -1,12 +1,31 @@
 """What stops and visits share: they follow every accepted ping, and ticks only batch those."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property
 
 from stream_engine.core.analyzer import Analyzer
-from stream_engine.core.events import Events
+from stream_engine.core.events import Event, Events
 from stream_engine.core.pings import Pings
 from stream_engine.core.tick import Tick
 from stream_engine.core.times import US_PER_S
+
+
+class LazyEvents:
+    """They are made when they are first read, which a replay of old ticks never does."""
+
+    def __init__(self, count: int, make: Callable[[], Iterator[Event]]) -> None:
+        self._count, self._make = count, make
+
+    @cached_property
+    def _made(self) -> list[Event]:
+        return list(self._make()) if self._count else []
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self._made)
 
 
 class PingAnalyzer(Analyzer):

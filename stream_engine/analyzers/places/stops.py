@@ -6,14 +6,14 @@ of it, or that comes after more than `max_gap_s` of silence. It is a stop once i
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_engine.analyzers.places import events
 from stream_engine.analyzers.places.events import END_OF_INPUT, LEFT, REASONS, SILENCE
-from stream_engine.analyzers.places.ping_analyzer import PingAnalyzer
+from stream_engine.analyzers.places.ping_analyzer import LazyEvents, PingAnalyzer
 from stream_engine.analyzers.places.settings import StopSettings
 from stream_engine.analyzers.zones import zone_index
 from stream_engine.core.analyzer import Selection
@@ -33,6 +33,7 @@ from stream_engine.core.zones.index import ZoneIndex
 MAX_RUNS_PER_BUCKET = 65_536
 """Past it, the runs of the objects that have been silent longest end. It counts as `stop.runs`."""
 
+_NAMES = (events.STOP_STARTED, events.STOP_ENDED)
 _STARTED = -1
 """In place of a reason."""
 _OBJECT, _REASON, _START_US, _END_US = range(4)
@@ -121,7 +122,7 @@ class StopDetector(PingAnalyzer):
         if not (keeps_starts and keeps_ends):
             kept = np.where(news[:, _REASON] == _STARTED, keeps_starts, keeps_ends)
             ids, news, xyz = ids[kept], news[kept], xyz[kept]
-        return _StopEvents(time_s, ids, news, xyz, self._zones)
+        return LazyEvents(len(ids), partial(_stop_events, time_s, ids, news, xyz, self._zones))
 
     def save(self) -> State:
         is_open = self._objects["last_us"] > NO_TIME
@@ -135,32 +136,18 @@ class StopDetector(PingAnalyzer):
         self._objects.restore({name: column[is_own] for name, column in runs.items()})
 
 
-_NAMES = (events.STOP_STARTED, events.STOP_ENDED)
-
-
-@dataclass(frozen=True)
-class _StopEvents:
-    """They are made only when they are read."""
-
-    time_s: int
-    id: Texts
-    news: Ints
-    summed_xyz: Floats
-    zones: ZoneIndex | None
-
-    def __len__(self) -> int:
-        return len(self.id)
-
-    def __iter__(self) -> Iterator[Event]:
-        centers = lon_lat(self.summed_xyz).round(DECIMALS)
-        zones = self.zones.smallest_holding(*centers.T) if self.zones else [None] * len(self)
-        rows = zip(strings(self.id), self.news.tolist(), centers.tolist(), zones, strict=True)
-        for subject, (_, reason, start_us, end_us), center, zone in rows:
-            data = {"start": iso_time(start_us / US_PER_S), "center": center, "zone": zone}
-            if reason != _STARTED:
-                data["end"] = iso_time(end_us / US_PER_S)
-                data["dwell_s"], data["reason"] = (end_us - start_us) / US_PER_S, REASONS[reason]
-            yield Event(_NAMES[reason != _STARTED], subject, self.time_s, data)
+def _stop_events(
+    time_s: int, ids: Texts, news: Ints, summed_xyz: Floats, index: ZoneIndex | None
+) -> Iterator[Event]:
+    centers = lon_lat(summed_xyz).round(DECIMALS)
+    zones = index.smallest_holding(*centers.T) if index else [None] * len(ids)
+    rows = zip(strings(ids), news.tolist(), centers.tolist(), zones, strict=True)
+    for subject, (_, reason, start_us, end_us), center, zone in rows:
+        data = {"start": iso_time(start_us / US_PER_S), "center": center, "zone": zone}
+        if reason != _STARTED:
+            data["end"] = iso_time(end_us / US_PER_S)
+            data["dwell_s"], data["reason"] = (end_us - start_us) / US_PER_S, REASONS[reason]
+        yield Event(_NAMES[reason != _STARTED], subject, time_s, data)
 
 
 def _surplus(keys: Keys, last_us: Ints, is_open: Bools) -> Ints:

@@ -6,7 +6,7 @@ times. At one instant, those that end come before those that start.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +14,12 @@ import numpy as np
 from stream_engine.analyzers.places import events
 from stream_engine.analyzers.places.events import END_OF_INPUT, REASONS, SILENCE, ZONE_REMOVED
 from stream_engine.analyzers.places.following import NONE, Progress, Rules, follow
-from stream_engine.analyzers.places.ping_analyzer import PingAnalyzer
+from stream_engine.analyzers.places.ping_analyzer import LazyEvents, PingAnalyzer
 from stream_engine.analyzers.places.settings import VisitSettings
 from stream_engine.analyzers.places.values import FleetVisits, Visits
 from stream_engine.analyzers.zones import zone_index
 from stream_engine.core.analyzer import Selection
-from stream_engine.core.arrays import Array, Bools, Floats, Ints, Texts, stable_order
+from stream_engine.core.arrays import Bools, Ints, stable_order
 from stream_engine.core.events import Event, Events, JoinedEvents
 from stream_engine.core.identity import strings
 from stream_engine.core.kernel import kernel
@@ -33,6 +33,7 @@ from stream_engine.core.zones.lookup import Zone
 MAX_OPEN_VISITS = 1 << 22
 """Past it, those that have been silent longest end. It counts as `visit.open`."""
 
+_FOR_EVER_S = 1e12
 _NAMES = (events.VISIT_ENDED, events.VISIT_STARTED, events.VISIT_OVERSTAYED)
 _ENDED, _STARTED, _OVERSTAYED = range(len(_NAMES))
 _COLUMNS: dict[str, Any] = {
@@ -44,14 +45,11 @@ _COLUMNS: dict[str, Any] = {
 class _Changes(NamedTuple):
     """What there is to tell, in order."""
 
-    visit: Ints
     kind: Ints
+    visit: Ints
+    ping: Ints
+    """The one that starts or overstays it. It means nothing for an end."""
     occupancy: Ints
-    reason: Ints
-    ping_us: Ints
-    """The time of the ping that it tells of, whose position follows."""
-    lon: Floats
-    lat: Floats
 
 
 class VisitTracker(PingAnalyzer):
@@ -59,10 +57,11 @@ class VisitTracker(PingAnalyzer):
         super().__init__(settings, selection)
         own = settings[VisitSettings]
         self._selection, self._index = selection, zone_index(settings) or ZoneIndex(())
-        stays_us = [microseconds(zone.max_stay_s or np.inf) for zone in self._index.zones]
-        self._rules = Rules(
-            float(own.margin_m), microseconds(own.max_gap_s), np.array(stays_us, np.int64)
-        )
+        stays_s = np.array([zone.max_stay_s or _FOR_EVER_S for zone in self._index.zones])
+        stays_us = np.rint(stays_s * US_PER_S).astype(np.int64)
+        reach = self._index.shapes.boxes_around(own.margin_m)
+        self._rules = Rules(float(own.margin_m), microseconds(own.max_gap_s), stays_us, reach)
+        self._keeps = np.array([selection.keeps(name) for name in _NAMES])
         self._names, self._zone_keys = self._index.names, self._index.keys
         """After a restore, they go on with the zones that have visits and are gone."""
         self._open: State = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
@@ -89,21 +88,25 @@ class VisitTracker(PingAnalyzer):
         progress = follow(self._open, pings, held, self._index.shapes, self._rules)
         self._end_the_silent(progress, now_us)
         visits = self._visits_after(progress, pings)
-        changes = self._changes(progress, visits, pings)
-        is_open = progress.reason == NONE
+        time_us = np.require(pings.time_us, requirements=("C", "W"))
+        changes = self._in_order(_list_changes(progress, time_us), progress.zone)
+        kept = np.flatnonzero(progress.reason == NONE)
         self._value = self._value_of(visits, progress, changes)
-        self._open = {name: column.compress(is_open) for name, column in visits.items()}
-        return JoinedEvents([removed, self._events(visits, changes)])
+        self._open = {name: column.take(kept) for name, column in visits.items()}
+        return JoinedEvents(
+            [removed, self._events(visits | {"reason": progress.reason}, changes, pings)]
+        )
 
     def _end_the_silent(self, progress: Progress, now_us: int) -> None:
         is_open, gap_us = progress.reason == NONE, self._rules.max_gap_us
         is_silent = is_open & (progress.last_us < now_us - gap_us)
-        rows = np.flatnonzero(is_open & ~is_silent)
-        if (surplus := len(rows) - MAX_OPEN_VISITS) > 0:
+        if (surplus := int(np.count_nonzero(is_open & ~is_silent)) - MAX_OPEN_VISITS) > 0:
             self.limits_hit["visit.open"] += surplus
+            rows = np.flatnonzero(is_open & ~is_silent)
             is_silent[rows[np.argsort(progress.last_us[rows], stable=True)[:surplus]]] = True
-        progress.reason[is_silent] = SILENCE
-        progress.ending_us[is_silent] = np.minimum(progress.last_us[is_silent] + gap_us, now_us) + 1
+        if len(rows := np.flatnonzero(is_silent)):
+            progress.reason[rows] = SILENCE
+            progress.ending_us[rows] = np.minimum(progress.last_us[rows] + gap_us, now_us) + 1
 
     def _visits_after(self, progress: Progress, pings: Pings) -> State:
         old, has_ping = self._open, progress.last_ping != NONE
@@ -120,29 +123,21 @@ class VisitTracker(PingAnalyzer):
             "has_overstayed": had_overstayed | (progress.overstay_ping != NONE),
         }
 
-    def _changes(self, progress: Progress, visits: State, pings: Pings) -> _Changes:
-        marks = (progress.reason, progress.first_ping, progress.overstay_ping)
-        ended, started, overstayed = groups = [np.flatnonzero(mark != NONE) for mark in marks]
-        ping = np.concatenate((progress.first_ping[started], progress.overstay_ping[overstayed]))
-        time_us = np.concatenate((progress.ending_us[ended], pings.time_us[ping]))
+    def _in_order(self, listed: Ints, zone: Ints) -> _Changes:
+        """Takes rows of a time, a kind, a visit and a ping."""
+        time_us = listed[:, 0]
         order = stable_order(time_us - time_us.min(initial=1 << 62))
-        visit = np.concatenate(groups).take(order)
-        kind = np.repeat(np.arange(len(groups)), [len(each) for each in groups]).take(order)
-        told: Iterator[Array] = (
-            np.concatenate((visits[own][ended], column[ping])).take(order)
-            for own, column in (("last_us", pings.time_us), ("lon", pings.lon), ("lat", pings.lat))
-        )
-        occupancy = self._occupancies(progress.zone.take(visit), kind)
-        return _Changes(visit, kind, occupancy, progress.reason.take(visit), *told)
-
-    def _occupancies(self, zone: Ints, kind: Ints) -> Ints:
-        return _count_on(np.bincount(self._open["zone"], minlength=len(self._names)), zone, kind)
+        occupancy = np.bincount(self._open["zone"], minlength=len(self._names))
+        return _Changes._make(_count_on(occupancy, zone, listed, order))
 
     def _value_of(self, visits: State, progress: Progress, changes: _Changes) -> FleetVisits:
         is_new, is_open = progress.old_row == NONE, progress.reason == NONE
         is_lost = progress.reason == SILENCE
-        occupancy, is_start = np.zeros(len(is_new), np.int64), changes.kind == _STARTED
-        occupancy[changes.visit[is_start]] = changes.occupancy[is_start]
+        occupancy, starts = (
+            np.zeros(len(is_new), np.int64),
+            np.flatnonzero(changes.kind == _STARTED),
+        )
+        occupancy[changes.visit.take(starts)] = changes.occupancy.take(starts)
         key, start_us, lon, lat = (visits[name] for name in ("key", "start_us", "lon", "lat"))
         zone_key = self._zone_keys.take(visits["zone"])
         return FleetVisits(key, zone_key, start_us, is_new, is_open, is_lost, occupancy, lon, lat)
@@ -151,24 +146,21 @@ class VisitTracker(PingAnalyzer):
         return self._end(np.ones(len(self._open["key"]), np.bool_), END_OF_INPUT)
 
     def _end(self, is_over: Bools, reason: int) -> Events:
-        visits, rows = self._open, np.flatnonzero(is_over)
-        kind, reasons = np.full(len(rows), _ENDED), np.full(len(rows), reason)
-        occupancy = self._occupancies(visits["zone"][rows], kind)
-        told = (visits[name][rows] for name in ("last_us", "lon", "lat"))
+        visits, listed = self._open, np.zeros((is_over.sum(), 4), np.int64)
+        listed[:, 1], listed[:, 2] = _ENDED, np.flatnonzero(is_over)
+        changes = self._in_order(listed, visits["zone"])
         self._open = {name: column[~is_over] for name, column in visits.items()}
-        return self._events(visits, _Changes(rows, kind, occupancy, reasons, *told))
+        reasons = np.full(len(is_over), reason)
+        return self._events(visits | {"reason": reasons}, changes, Pings.concat([]))
 
-    def _events(self, visits: State, changes: _Changes) -> Events:
+    def _events(self, visits: State, changes: _Changes, pings: Pings) -> Events:
         own = self._selection.share.rows(visits["key"])
-        is_kept = np.array([self._selection.keeps(name) for name in _NAMES]).take(changes.kind)
+        is_kept = self._keeps.take(changes.kind)
         is_kept &= (own.start <= changes.visit) & (changes.visit < own.stop)
         if not is_kept.all():
             changes = _Changes._make(column.compress(is_kept) for column in changes)
-        ids, zone, start_us = (
-            visits[name].take(changes.visit) for name in ("id", "zone", "start_us")
-        )
-        zones = self._index.zones
-        return _VisitEvents(self._time_s or 0, ids, zone, start_us, changes, self._names, zones)
+        told = self._time_s or 0, visits, changes, pings, self._names, self._index.zones
+        return LazyEvents(len(changes.kind), partial(_visit_events, *told))
 
     def save(self) -> State:
         visited, numbers = np.unique_inverse(self._open["zone"])
@@ -192,43 +184,57 @@ class VisitTracker(PingAnalyzer):
 
 
 @kernel
-def _count_on(occupancy: Ints, zones: Ints, kinds: Ints) -> Ints:
-    after = np.empty(len(zones), np.int64)
-    for change, zone in enumerate(zones):
-        occupancy[zone] += int(kinds[change] == _STARTED) - int(kinds[change] == _ENDED)
-        after[change] = occupancy[zone]
-    return after
+def _list_changes(progress: Progress, time_us: Ints) -> Ints:
+    """Rows of a time, a kind, a visit and a ping, by kind and then by visit."""
+    visits = len(progress.zone)
+    listed, count = np.empty((3 * visits + 1, 4), np.int64), np.uint64(0)
+    for kind, marks in enumerate((progress.reason, progress.first_ping, progress.overstay_ping)):
+        for visit in range(visits):  # Written for every visit and kept for some: no branch.
+            listed[count, 1], listed[count, 2], listed[count, 3] = kind, visit, marks[visit]
+            count += np.uint64(marks[visit] != NONE)
+    for row in range(count):
+        is_end = listed[row, 1] == _ENDED
+        listed[row, 0] = progress.ending_us[listed[row, 2]] if is_end else time_us[listed[row, 3]]
+    return listed[:count]
 
 
-@dataclass(frozen=True)
-class _VisitEvents:
-    """They are made only when they are read."""
+@kernel
+def _count_on(occupancy: Ints, zones: Ints, listed: Ints, order: Ints) -> Ints:
+    changes = np.empty((4, len(order)), np.int64)
+    for place, row in enumerate(order):
+        kind, visit, ping = listed[row, 1], listed[row, 2], listed[row, 3]
+        occupancy[zones[visit]] += int(kind == _STARTED) - int(kind == _ENDED)
+        changes[0, place], changes[1, place], changes[2, place] = kind, visit, ping
+        changes[3, place] = occupancy[zones[visit]]
+    return changes
 
-    time_s: int
-    id: Texts
-    zone: Ints
-    start_us: Ints
-    changes: _Changes
-    names: Sequence[str]
-    zones: Sequence[Zone]
 
-    def __len__(self) -> int:
-        return len(self.id)
-
-    def __iter__(self) -> Iterator[Event]:
-        columns = (column.tolist() for column in (self.zone, self.start_us, *self.changes[1:]))
-        for subject, *row in zip(strings(self.id), *columns, strict=True):
-            zone, start_us, kind, occupancy, reason, ping_us, lon, lat = row
-            data = {
-                "zone": self.names[zone],
-                "start": iso_time(start_us / US_PER_S),
-                "position": [lon, lat],
-                "occupancy": occupancy,
-            }
-            if kind != _STARTED:
-                data["dwell_s"] = (ping_us - start_us) / US_PER_S
-            if kind == _ENDED:
-                data["end"], data["reason"] = iso_time(ping_us / US_PER_S), REASONS[reason]
-            elif kind == _OVERSTAYED:
-                data["max_stay_s"] = self.zones[zone].max_stay_s
-            yield Event(_NAMES[kind], subject, self.time_s, data)
+def _visit_events(
+    time_s: int,
+    visits: State,
+    changes: _Changes,
+    pings: Pings,
+    names: Sequence[str],
+    zones: Sequence[Zone],
+) -> Iterator[Event]:
+    own = {name: column.take(changes.visit) for name, column in visits.items()}
+    has_ping = changes.kind != _ENDED
+    for name, column in (("last_us", pings.time_us), ("lon", pings.lon), ("lat", pings.lat)):
+        own[name][has_ping] = column[changes.ping[has_ping]]
+    columns = [own[name] for name in ("zone", "start_us", "last_us", "lon", "lat", "reason")]
+    rows = (column.tolist() for column in (changes.kind, changes.occupancy, *columns))
+    for subject, *row in zip(strings(own["id"]), *rows, strict=True):
+        kind, occupancy, zone, start_us, ping_us, lon, lat, reason = row
+        data = {
+            "zone": names[zone],
+            "start": iso_time(start_us / US_PER_S),
+            "position": [lon, lat],
+            "occupancy": occupancy,
+        }
+        if kind != _STARTED:
+            data["dwell_s"] = (ping_us - start_us) / US_PER_S
+        if kind == _ENDED:
+            data["end"], data["reason"] = iso_time(ping_us / US_PER_S), REASONS[reason]
+        elif kind == _OVERSTAYED:
+            data["max_stay_s"] = zones[zone].max_stay_s
+        yield Event(_NAMES[kind], subject, time_s, data)

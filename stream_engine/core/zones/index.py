@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_engine.core.arrays import Floats, Ints, Keys
+from stream_engine.core.arrays import Floats, Floats32, Ints, Keys
 from stream_engine.core.identity import keys_of
-from stream_engine.core.kernel import kernel
+from stream_engine.core.kernel import kernel, signed
 from stream_engine.core.zones.lookup import Zone
 from stream_engine.core.zones.shapes import (
     EAST,
@@ -22,10 +22,12 @@ from stream_engine.core.zones.shapes import (
     SOUTH,
     WEST,
     Shapes,
+    band_of,
     firsts,
+    is_near_circle,
     is_within,
+    polygon_holds,
     ranges,
-    shape_holds,
 )
 
 MAX_ZONES_AT_A_POSITION = 256
@@ -33,6 +35,9 @@ MAX_ZONES_AT_A_POSITION = 256
 
 _SMALLEST_CELL_DEGREES = 4.0**-7
 _GOLDEN_RATIO = 0.618034
+_BLOCK = 4096
+_ANY_SHAPE = -1
+"""For a position at a pole or on the antimeridian, whose other coordinates lie in other cells."""
 
 
 class Holdings(NamedTuple):
@@ -50,6 +55,10 @@ class _Cells(NamedTuple):
     """From one column's lists to the next one's. It spreads a block of cells evenly."""
     first: Ints
     shape: Ints
+    box: Floats32
+    """A copy of the shape's, rounded outwards, so that one list is read from one place."""
+    longest: int
+    """No position has more entries in all its lists."""
 
 
 class ZoneIndex:
@@ -83,16 +92,14 @@ class ZoneIndex:
 
     def holding(self, lon: Floats, lat: Floats) -> Holdings:
         lon, lat = (np.require(each, requirements=("C", "W")) for each in (lon, lat))
-        first, zone = np.zeros(len(lon) + 1, np.int64), np.empty(0, np.int64)
-        done = left_out = 0
-        while done < len(lon):
-            room = max(len(zone), len(lon)) + MAX_ZONES_AT_A_POSITION
-            zone = np.concatenate((zone, np.empty(room, np.int64)))
-            found = Holdings(first, zone, left_out)
-            done, left_out = _look_up(
-                self.shapes, self._zone_of, self._cells, lon, lat, done, found
-            )
-        return Holdings(first, zone[: first[-1]], left_out)
+        counts, zones = np.zeros(len(lon), np.int64), [np.empty(0, np.int64)]
+        pairs, done = np.empty((2 * _BLOCK + self._cells.longest, 2), np.int64), 0
+        while done < len(lon) and self.zones:
+            done, count = _candidates(self._cells, lon, lat, done, pairs)
+            zones.append(_test(self.shapes, self._zone_of, lon, lat, pairs[:count], counts))
+        zone = np.concatenate(zones)
+        first = firsts(np.minimum(counts, MAX_ZONES_AT_A_POSITION))
+        return Holdings(first, zone, int(counts.sum()) - len(zone))
 
     def smallest_holding(self, lon: Floats, lat: Floats) -> list[str | None]:
         """For each position, the name of the smallest named zone that holds it."""
@@ -117,48 +124,73 @@ def _cells_of(box: Floats) -> _Cells:
     size = 1 << len(row).bit_length()
     stride = int(size * _GOLDEN_RATIO) | 1
     slot = (column[strip] * stride + row) & (size - 1)
-    first = firsts(np.bincount(slot, minlength=size))
-    return _Cells(np.unique(per_degree), stride, first, shape[strip[np.argsort(slot, stable=True)]])
+    lengths = np.bincount(slot, minlength=size)
+    shape = shape[strip[np.argsort(slot, stable=True)]]
+    wider = np.nextafter(box.astype(np.float32), np.array((-999, -999, 999, 999), np.float32))
+    grids = np.unique(per_degree)
+    longest = len(grids) * int(lengths.max())
+    return _Cells(grids, stride, firsts(lengths), shape, wider.take(shape, axis=0), longest)
 
 
 @kernel
-def _look_up(
-    shapes: Shapes,
-    zone_of: Ints,
-    cells: _Cells,
-    lon: Floats,
-    lat: Floats,
-    start: int,
-    found: Holdings,
+def _candidates(
+    cells: _Cells, lon: Floats, lat: Floats, start: int, pairs: Ints
 ) -> tuple[int, int]:
-    """Fills `found` from position `start` on, while it has room. Gives the next position."""
-    first, zones, left_out = found
-    box, count = shapes.box, first[start]
-    last_held = np.full(len(shapes.first_shape) - 1, -1)
-    for at in range(start, len(lon)):
-        x, y, full = lon[at], lat[at], count + MAX_ZONES_AT_A_POSITION
-        if full >= len(zones):
-            return at, left_out
-        if abs(x) == 180 or abs(y) == 90:  # It has other coordinates too, in other cells.
-            for zone in range(len(last_held)):
-                if is_within(shapes, zone, x, y, 0.0):
-                    zones[count] = zone
-                    count, left_out = min(count + 1, full), left_out + (count == full)
-            first[at + 1] = count
+    """Lists (position, shape) where the box holds it, from position `start` on, while there is
+    room. Gives the next position, and the number of pairs."""
+    grids, stride, first, listed, box, longest = cells
+    stop = min(start + _BLOCK, len(lon))
+    spans = np.empty((stop - start, len(grids), 2), np.uint64)
+    for at in range(start, stop):  # Alone in its loop, so that many reads are under way at once.
+        for grid in range(len(grids)):
+            slot = int((lon[at] + 180) * grids[grid]) * stride + int((lat[at] + 180) * grids[grid])
+            slot &= len(first) - 2
+            spans[at - start, grid, 0], spans[at - start, grid, 1] = first[slot], first[slot + 1]
+    count = np.uint64(0)
+    for at in range(start, stop):
+        x, y = lon[at], lat[at]
+        if signed(count) + longest >= len(pairs):
+            return at, signed(count)
+        if abs(x) == 180 or abs(y) == 90:
+            pairs[count, 0], pairs[count, 1] = at, _ANY_SHAPE
+            count += np.uint64(1)
             continue
-        for per_degree in cells.per_degree:
-            slot = int((x + 180) * per_degree) * cells.stride + int((y + 180) * per_degree)
-            slot &= len(cells.first) - 2
-            for entry in range(cells.first[slot], cells.first[slot + 1]):
-                shape = cells.shape[entry]
-                is_in_box = (box[shape, WEST] <= x) & (x <= box[shape, EAST])
-                is_in_box &= (box[shape, SOUTH] <= y) & (y <= box[shape, NORTH])
-                if (
-                    is_in_box
-                    and last_held[zone_of[shape]] != at
-                    and shape_holds(shapes, shape, x, y)
-                ):
-                    zones[count], last_held[zone_of[shape]] = zone_of[shape], at
-                    count, left_out = min(count + 1, full), left_out + (count == full)
-        first[at + 1] = count
-    return len(lon), left_out
+        for grid in range(len(grids)):
+            for entry in range(spans[at - start, grid, 0], spans[at - start, grid, 1]):
+                pairs[count, 0], pairs[count, 1] = at, listed[entry]  # Kept or not: no branch.
+                is_across = (box[entry, WEST] <= x) & (x <= box[entry, EAST])
+                count += np.uint64(is_across & (box[entry, SOUTH] <= y) & (y <= box[entry, NORTH]))
+    return stop, signed(count)
+
+
+@kernel
+def _test(
+    shapes: Shapes, zone_of: Ints, lon: Floats, lat: Floats, pairs: Ints, counts: Ints
+) -> Ints:
+    """The zones of the pairs whose shape holds the position. Counts them, even past the limit."""
+    first_shape, box, circle, first_band, first_edge, edge = shapes
+    spans = np.empty((len(pairs), 2), np.int64)
+    for pair in range(len(pairs)):  # Alone, as above.
+        band = band_of(box, first_band, max(pairs[pair, 1], 0), lat[pairs[pair, 0]])
+        spans[pair, 0], spans[pair, 1] = first_edge[band], first_edge[band + 1]
+    everywhere = (pairs[:, 1] == _ANY_SHAPE).sum()
+    zones, count = np.empty(len(pairs) + everywhere * MAX_ZONES_AT_A_POSITION + 1, np.int64), 0
+    for pair in range(len(pairs)):
+        at, shape = pairs[pair, 0], pairs[pair, 1]
+        x, y = lon[at], lat[at]
+        if shape == _ANY_SHAPE:
+            for zone in range(len(first_shape) - 1):
+                if is_within(shapes, zone, x, y, 0.0):
+                    zones[count], counts[at] = zone, counts[at] + 1
+                    count += counts[at] <= MAX_ZONES_AT_A_POSITION
+            continue
+        if spans[pair, 0] == spans[pair, 1]:
+            holds = circle[shape, 3] > 0 and is_near_circle(circle, shape, x, y, 0.0)
+        else:
+            holds = polygon_holds(edge, spans[pair, 0], spans[pair, 1], x, y)
+        # Two lists may have one shape, and two shapes one zone.
+        for earlier in range(count - min(counts[at], MAX_ZONES_AT_A_POSITION), count):
+            holds &= zones[earlier] != zone_of[shape]
+        zones[count], counts[at] = zone_of[shape], counts[at] + holds
+        count += holds & (counts[at] <= MAX_ZONES_AT_A_POSITION)
+    return zones[:count]

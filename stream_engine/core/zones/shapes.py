@@ -63,6 +63,19 @@ class Shapes(NamedTuple):
         circle = np.column_stack((unit_vectors(lon, lat), radius_m))
         return Shapes(firsts(np.array(counts, np.int64)), box, circle, *_bands(box, shape, edge))
 
+    def boxes_around(self, margin_m: float) -> Floats:
+        """For each zone, a box that holds all that is within the margin of it."""
+        lat_reach = math.degrees((margin_m + 1e-3) / EARTH_RADIUS_M)
+        lows = np.minimum.reduceat(self.box[:, :2], self.first_shape[:-1])
+        highs = np.maximum.reduceat(self.box[:, 2:], self.first_shape[:-1])
+        lows[:, 1], highs[:, 1] = lows[:, 1] - lat_reach, highs[:, 1] + lat_reach
+        to_pole = 90 - np.maximum(-lows[:, 1], highs[:, 1])
+        lon_reach = 90 * lat_reach / np.maximum(to_pole, 1e-12)
+        lows[:, 0], highs[:, 0] = lows[:, 0] - lon_reach, highs[:, 0] + lon_reach
+        wraps = (lows[:, 0] <= -180) | (highs[:, 0] >= 180)
+        lows[wraps, 0], highs[wraps, 0] = -180, 180
+        return np.hstack((lows, highs))
+
 
 _NO_BOX = (math.inf, math.inf, -math.inf, -math.inf)
 
@@ -104,14 +117,14 @@ def _bands(box: Floats, shape: Ints, edge: Floats) -> tuple[Ints, Ints, Floats]:
 
 
 @kernel
-def shape_holds(shapes: Shapes, shape: int, lon: float, lat: float) -> bool:
-    """For a position in its box. By the parity of the edges that cross to the east."""
-    _, box, circle, first_band, first_edge, edge = shapes
-    if circle[shape, 3]:
-        return _is_near_circle(circle, shape, lon, lat, 0.0)
-    band = _band(box, first_band, shape, lat)
+def polygon_holds(edge: Floats, first: int, stop: int, lon: float, lat: float) -> bool:
+    """Takes the rows of the position's band. By the parity of the edges that cross to the east.
+
+    The kernels that run for each ping take single arrays: numba counts references to each array of
+    a tuple at every call, which costs more than the test.
+    """
     is_inside = is_on_border = False
-    for row in range(first_edge[band], first_edge[band + 1]):
+    for row in range(first, stop):
         x0, y0 = edge[row, 0] - lon, edge[row, 1] - lat
         x1, y1 = edge[row, 2] - lon, edge[row, 3] - lat
         turn = x0 * y1 - x1 * y0
@@ -127,8 +140,8 @@ def is_within(shapes: Shapes, zone: int, lon: float, lat: float, margin_m: float
     """Whether the position is in the zone, or at most this far outside it."""
     first_shape, box, circle, first_band, first_edge, edge = shapes
     lat_reach = math.degrees(margin_m / EARTH_RADIUS_M) + _ROUNDING_DEGREES
-    lon_reach = lat_reach / math.cos(math.radians(lat))
-    # The true reach is an arcsine, which up to 30 degrees is within 5% of this.
+    # The true reach is an arcsine over a cosine. This bounds both from above, with no such call.
+    lon_reach = lat_reach * 90 / (90 - abs(lat))
     lon_reach = 1.05 * lon_reach if lon_reach < 28 else 360.0
     for shape in range(first_shape[zone], first_shape[zone + 1]):
         lat_gap = max(box[shape, SOUTH] - lat, lat - box[shape, NORTH])
@@ -136,12 +149,12 @@ def is_within(shapes: Shapes, zone: int, lon: float, lat: float, margin_m: float
         if lat_gap > lat_reach or lon_gap > lon_reach:
             continue
         if circle[shape, 3]:
-            return _is_near_circle(circle, shape, lon, lat, margin_m)
-        if lat_gap <= 0 and box[shape, WEST] <= lon <= box[shape, EAST]:  # noqa: SIM102
-            if shape_holds(shapes, shape, lon, lat):
-                return True
-        lowest = _band(box, first_band, shape, lat - lat_reach)
-        highest = _band(box, first_band, shape, lat + lat_reach)
+            return is_near_circle(circle, shape, lon, lat, margin_m)
+        band = band_of(box, first_band, shape, lat)
+        if polygon_holds(edge, first_edge[band], first_edge[band + 1], lon, lat):
+            return True
+        lowest = band_of(box, first_band, shape, lat - lat_reach)
+        highest = band_of(box, first_band, shape, lat + lat_reach)
         for row in range(first_edge[lowest], first_edge[highest + 1]):
             x0, y0, x1, y1 = edge[row, 0], edge[row, 1], edge[row, 2], edge[row, 3]
             if (
@@ -154,7 +167,7 @@ def is_within(shapes: Shapes, zone: int, lon: float, lat: float, margin_m: float
 
 
 @kernel
-def _band(box: Floats, first_band: Ints, shape: int, lat: float) -> int:
+def band_of(box: Floats, first_band: Ints, shape: int, lat: float) -> int:
     count: int = first_band[shape + 1] - first_band[shape]
     share = (lat - box[shape, SOUTH]) / (box[shape, NORTH] - box[shape, SOUTH])
     return int(first_band[shape]) + min(max(int(share * count), 0), count - 1)
@@ -168,7 +181,7 @@ def _lon_gap(lon: float, west: float, east: float) -> float:
 
 
 @kernel
-def _is_near_circle(circle: Floats, shape: int, lon: float, lat: float, margin_m: float) -> bool:
+def is_near_circle(circle: Floats, shape: int, lon: float, lat: float, margin_m: float) -> bool:
     x, y, z = unit_vector(lon, lat)
     x, y, z = x - circle[shape, 0], y - circle[shape, 1], z - circle[shape, 2]
     squared_chord: float = x * x + y * y + z * z

@@ -116,6 +116,11 @@ def test_the_border_belongs_to_each_zone_however_it_is_written():
     ]
 
 
+def test_a_file_without_zones_gives_no_visits():
+    settings = settings_for(incidents={"zones": zone_file()})
+    assert events_of([as_pings([("van", 0, *HOME)])], settings, "visit") == []
+
+
 def test_too_many_zones_at_one_position_are_cut_short_and_counted():
     index = index_of(*[circle("Same", 100)] * (MAX_ZONES_AT_A_POSITION + 5))
     first, _, left_out = index.holding(*np.array([HOME] * 3).T)
