@@ -30,6 +30,8 @@ class Metrics:
         self._covered = counter("prediction_covered", "Those within their radius", "ticks")
         self._error = counter("prediction_error_meters", "Their summed error", "ticks", "predictor")
         self.incidents = gauge("incidents_open", "Incidents under way", "unit", "assessment")
+        self.occupancy = gauge("zone_occupancy", "Open visits to the zone", "unit", "zone")
+        self.capacity = gauge("zone_capacity", "The zone's capacity", "unit", "zone")
         self.ready = gauge("ready", "1 while /readyz succeeds")
         self.units = gauge("units", "Units that this worker owns", "kind")
         self.waiting = gauge("pings_waiting", "Pings whose tick has not closed", "unit")

@@ -6,7 +6,7 @@
     what is usual     warm_up -> routine, over cells; and the zones of core/zones/
     what may come     forecaster: features, surroundings, track_record -> forecast_model
     is it unusual     assessment
-    what is told      matching -> lifecycle -> disruptions, which may take gatherings in;
+    what is told      matching -> lifecycle -> occupancy -> disruptions, which may be hosting;
                       travelling for convoys and flocks; each of them -> incident
 """
 
@@ -17,6 +17,7 @@ from stream_engine.analyzers.incidents import events
 from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer, IncidentNews
 from stream_engine.analyzers.incidents.migrations import MIGRATIONS
 from stream_engine.analyzers.incidents.settings import IncidentSettings
+from stream_engine.analyzers.places.values import Visits
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.analyzers.traffic.disruption import Disruptions
 from stream_engine.core.analyzer import LOWERED, Declaration, Shaping
@@ -35,7 +36,16 @@ DECLARATIONS = [
             EventType(events.UPDATED, events.UpdatedData, "incidents", holds_ids=False),
             EventType(events.ENDED, events.EndedData, "incidents", holds_ids=False),
         ),
-        needs=(ClusteredTick, Crowds, PredictedPaths, Classes, Convoys, Flocks, Disruptions),
+        needs=(
+            ClusteredTick,
+            Crowds,
+            PredictedPaths,
+            Classes,
+            Convoys,
+            Flocks,
+            Disruptions,
+            Visits,
+        ),
         provides=IncidentNews,
         migrations=MIGRATIONS,
         shaping=(

@@ -17,21 +17,23 @@ from stream_engine.analyzers.incidents.forecaster import Forecaster, ScoredCrowd
 from stream_engine.analyzers.incidents.groups import Grouper
 from stream_engine.analyzers.incidents.incident import Status
 from stream_engine.analyzers.incidents.lifecycle import Lifecycle
+from stream_engine.analyzers.incidents.occupancy import OccupancyIncidents
 from stream_engine.analyzers.incidents.presence import PresenceTracker
 from stream_engine.analyzers.incidents.routine import Routine
 from stream_engine.analyzers.incidents.settings import IncidentSettings
 from stream_engine.analyzers.incidents.travelling import TravellingIncidents
 from stream_engine.analyzers.incidents.warm_up import WarmUp
+from stream_engine.analyzers.places.values import Visits
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.analyzers.routine import ROUTINE_FILE, local_timezone
 from stream_engine.analyzers.traffic.disruption import Disruptions
+from stream_engine.analyzers.zones import zones_of
 from stream_engine.core.analyzer import Analyzer, Selection
 from stream_engine.core.clusters import ClusteredTick
 from stream_engine.core.events import Event
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
 from stream_engine.core.zones.lookup import Zones
-from stream_engine.core.zones.zone_file import read_zones
 
 
 class OpenIncident(NamedTuple):
@@ -54,8 +56,8 @@ class IncidentNews(NamedTuple):
 class IncidentAnalyzer(Analyzer):
     def __init__(self, settings: Settings, selection: Selection) -> None:
         own = settings[IncidentSettings]
-        self._timezone = timezone = local_timezone(settings)
-        zones = Zones(read_zones(own.zones, has_timezone=bool(timezone)) if own.zones else [])
+        self._timezone = local_timezone(settings)
+        zones = Zones(zones_of(settings))
         self.routine = Routine(settings.cluster.radius_m / 2, own.routine_days, self._timezone)
         self._routine_digest = own.routine_digest
         if own.routine:
@@ -66,6 +68,7 @@ class IncidentAnalyzer(Analyzer):
         self._assessor = Assessor(settings, zones)
         self._lifecycle = Lifecycle(settings, self._grouper, self._presence.squared_reach)
         self._travelling = TravellingIncidents(settings, zones)
+        self._occupancy = OccupancyIncidents(settings)
         self._disruptions = DisruptionIncidents(settings, zones)
         self._forecaster = Forecaster(settings)
         self._time_s = 0
@@ -77,8 +80,8 @@ class IncidentAnalyzer(Analyzer):
 
     def open_incidents(self) -> list[OpenIncident]:
         """The incidents and forecasts that have not ended."""
-        hosted = self._disruptions.host_of
-        gatherings = (each for each in self._lifecycle.open.values() if each.id not in hosted)
+        hosted, crowded = self._disruptions.host_of, self._occupancy.told_of(self._lifecycle.open)
+        gatherings = (each for each in crowded.values() if each.id not in hosted)
         others = (*self._travelling.open.values(), *self._disruptions.open.values())
         return [
             OpenIncident(incident.id, incident.status(self._time_s), incident.data())
@@ -94,6 +97,7 @@ class IncidentAnalyzer(Analyzer):
         convoys: Convoys | None,
         flocks: Flocks | None,
         disruptions: Disruptions,
+        visits: Visits | None = None,
     ) -> list[Event]:
         heads, travellers = crowds.heads, [*(convoys or ()), *(flocks or ())]
         tick, lifecycle, cell_m = clustered.tick, self._lifecycle, self.routine.cell_m
@@ -122,8 +126,11 @@ class IncidentAnalyzer(Analyzer):
         )
         lifecycle.members.enrol(time_s, presence, groups, incident_of)
         lifecycle.forget_members()
-        gatherings = {incident.id: incident for incident in lifecycle.open.values()}
-        events += self._disruptions.advance(times_s, disruptions, gatherings, expired + news, local)
+        news = self._occupancy.advance(
+            times_s, visits, lifecycle.open, expired + news, local, classes
+        )
+        gatherings = self._occupancy.told_of(lifecycle.open)
+        events += self._disruptions.advance(times_s, disruptions, gatherings, news, local)
         events += self._travelling.advance(tick, travellers, local, classes)
         self._events = sorted(events, key=lambda event: event.time_s)
         return self._events
@@ -135,7 +142,8 @@ class IncidentAnalyzer(Analyzer):
         self._presence.clear()
         self._grouper.confirmations.clear()
         self._warm_up.clear()
-        closings = self._disruptions.finish(self._time_s, self._lifecycle.finish(self._time_s))
+        closings = self._occupancy.finish(self._time_s, self._lifecycle.finish(self._time_s))
+        closings = self._disruptions.finish(self._time_s, closings)
         return closings + self._travelling.finish(self._time_s)
 
     def save(self) -> State:
@@ -148,6 +156,7 @@ class IncidentAnalyzer(Analyzer):
             **nest("warm_up", self._warm_up.save()),
             **nest("lifecycle", self._lifecycle.save()),
             **nest("travelling", self._travelling.save()),
+            **nest("occupancy", self._occupancy.save()),
             **nest("disruptions", self._disruptions.save()),
             **nest("record", self._forecaster.record.save()),
             **nest("routine", self.routine.save()),
@@ -160,6 +169,7 @@ class IncidentAnalyzer(Analyzer):
         self._warm_up.restore(section(state, "warm_up"))
         self._lifecycle.restore(section(state, "lifecycle"))
         self._travelling.restore(section(state, "travelling"))
+        self._occupancy.restore(section(state, "occupancy"))
         self._disruptions.restore(section(state, "disruptions"))
         local = datetime.fromtimestamp(self._time_s, self._timezone or UTC)
         for incident in (*self._lifecycle.open.values(), *self._travelling.open.values()):

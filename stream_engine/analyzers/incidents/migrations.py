@@ -4,6 +4,9 @@ import numpy as np
 
 from stream_engine.core.state import State, nest, section, unpack
 
+_NO_TEXTS = np.empty(0, "S1")
+_NO_INCIDENTS = np.frombuffer(b"\x90", np.uint8)  # An empty list, in MessagePack.
+
 
 def _add_confirmations_and_warm_up(state: State) -> State:
     """Version 1 took every stay as confirmed, and does not say how long the feed has been up."""
@@ -17,10 +20,13 @@ def _add_confirmations_and_warm_up(state: State) -> State:
 
 
 def _add_disruptions(state: State) -> State:
-    none = np.empty(0, "S1")
-    empty_list = np.frombuffer(b"\x90", np.uint8)  # In MessagePack.
-    added = {"open": empty_list, "disruption": none, "hosted": none}
+    added = {"open": _NO_INCIDENTS, "disruption": _NO_TEXTS, "hosted": _NO_TEXTS}
     return state | nest("disruptions", added)
 
 
-MIGRATIONS = (_add_confirmations_and_warm_up, _add_disruptions)
+def _add_occupancy(state: State) -> State:
+    zones = {"zone_key": np.empty(0, np.uint64), "is_lost": np.empty(0, np.bool_)}
+    return state | nest("occupancy", {"open": _NO_INCIDENTS, "hosted": _NO_TEXTS, **zones})
+
+
+MIGRATIONS = (_add_confirmations_and_warm_up, _add_disruptions, _add_occupancy)

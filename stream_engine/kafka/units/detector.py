@@ -8,6 +8,7 @@ from typing import get_args
 from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer, IncidentNews
 from stream_engine.analyzers.incidents.events import Assessment
 from stream_engine.analyzers.map_history.analyzer import MapHistory
+from stream_engine.analyzers.places.values import Visits
 from stream_engine.analyzers.prediction.scores import Score, read_scores
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.core.analyzer import Selection, Values
@@ -21,6 +22,7 @@ from stream_engine.kafka.storage.map_log import view_batches
 from stream_engine.kafka.storage.progress import progress_record
 from stream_engine.kafka.storage.tick_log import SUMMARY_FORMAT
 from stream_engine.kafka.units.stage import ComputedTick, StageUnit
+from stream_engine.kafka.units.zone_metrics import ZoneMetrics
 from stream_engine.web.live import LiveMap
 
 MAP_INTERVAL_S = 2
@@ -37,6 +39,7 @@ class DetectorUnit(StageUnit[Detector]):
         history = detector.find(MapHistory)
         assert history
         self._map = LiveMap(self._context.settings, history)
+        self._zone_metrics = ZoneMetrics(self._context.settings)
         return detector
 
     def _inputs(self) -> list[tuple[str, int]]:
@@ -65,6 +68,7 @@ class DetectorUnit(StageUnit[Detector]):
             if step.is_live and self._counted_scores is not None:
                 self._context.metrics.count_scores(step.kept, self._counted_scores)
             self._counted_scores = step.kept
+        self._zone_metrics.show(self._context, self._stage.values.of(Visits))
 
     async def _after_publishing(self, checkpoint_is_due: bool) -> None:
         is_time = checkpoint_is_due or time.monotonic() - self._shown_s >= MAP_INTERVAL_S
