@@ -16,6 +16,7 @@ from stream_engine.analyzers.gatherings.settings import CrowdSettings, Gathering
 from stream_engine.analyzers.prediction.scores import read_scores
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
+from stream_engine.cli.place_summary import PlaceSummary
 from stream_engine.cli.terminal import console, plain_table, printable
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.events import Event, count_by_name
@@ -42,6 +43,7 @@ class Summary:
         self._incidents: list[Event] = []
         self._assessments: Counter[str] = Counter()
         self._predicted: PredictedPaths | None = None
+        self._places = PlaceSummary(settings)
 
     def add_rejects(self, rejects: Rejects) -> None:
         for reason, count in rejects.counts().items():
@@ -56,6 +58,7 @@ class Summary:
             self._ticks += 1
             self._span_s = (self._span_s or (step.tick.time_s,))[0], step.tick.time_s
         self._events.update(count_by_name(step.events))
+        self._places.observe(step.events)
         if closed := [event for event in step.detected if event.name == "gathering.closed"]:
             self._largest = heapq.nlargest(
                 SHOWN, self._largest + closed, key=lambda event: event.data["peak_size"]
@@ -88,6 +91,8 @@ class Summary:
                 console.print(f"\n{unmet_threshold(gatherings.best_seen, self._settings)}{blame}")
         if incidents := self._incident_table():
             console.print(incidents)
+        for table in self._places.tables():
+            console.print(table)
         if scores := self._score_table():
             console.print(scores)
         for hint in self._comovement_hints(engine):
