@@ -136,6 +136,7 @@ def other_values(name, value):
         "prediction.model_file": [released("predictor.npz", b" ")],
         "incidents.timezone": ["Asia/Tokyo"],
         "incidents.zones": [geojson("Point", [11, 48], radius_m=900, name="centre", mute=True)],
+        "flock.away_from": [geojson("Point", [11, 48], radius_m=900, name="port")],
         "incidents.routine": [released("routine.npz")],
         "incidents.unusual_ratio": [3],
         "incidents.forecast_probability": [0.9],

@@ -47,7 +47,7 @@ DECLARATIONS = [
     ),
     _declare(
         "flock",
-        ("flock.diameter_m",),
+        ("flock.diameter_m", "flock.max_speed_m_s", "flock.away_from"),
         Shaping(("flock.max_sets",), "any sets beyond the new limit", when=LOWERED),
         analyzer=partial(ConvoyFlockDetector, "flock"),
         settings=(FlockSettings,),

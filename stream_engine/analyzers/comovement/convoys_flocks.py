@@ -18,6 +18,7 @@ import numpy as np
 
 from stream_engine.analyzers.comovement.best_seen import BestSeen
 from stream_engine.analyzers.comovement.discs import disc_sets
+from stream_engine.analyzers.comovement.eligibility import Eligibility
 from stream_engine.analyzers.comovement.events import comovement_data, subject_of
 from stream_engine.analyzers.comovement.sets import Sets, cluster_sets, intersections, maximal
 from stream_engine.analyzers.comovement.settings import ConvoySettings, FlockSettings
@@ -95,6 +96,9 @@ class ConvoyFlockDetector(Analyzer):
         self._interval_s = settings.snapshot.interval_s
         self._clustering = settings.cluster
         self._time_s = 0
+        self._eligibility = Eligibility(
+            settings[FlockSettings] if kind == "flock" else FlockSettings()
+        )
         self.best_seen = BestSeen(self._rules)
         self.limits_hit: Counter[str] = Counter()
         self._clear()
@@ -153,7 +157,7 @@ class ConvoyFlockDetector(Analyzer):
     def _groups(self, clustered: ClusteredTick) -> tuple[Sets, Bools]:
         rules, snapshot = self._rules, clustered.tick.snapshot
         if isinstance(rules, FlockSettings):
-            return disc_sets(snapshot, rules)
+            return disc_sets(snapshot, rules, self._eligibility.advance(clustered.tick))
         groups = cluster_sets(clustered, rules, self._clustering)
         return groups, np.zeros(len(snapshot), np.bool_)
 
@@ -283,7 +287,7 @@ class ConvoyFlockDetector(Analyzer):
         state = {"time_s": np.array(self._time_s), "cut_keys": self._cut_keys}
         for name in ("objects", "sets", "live", "trails"):
             state |= nest(name, getattr(self, f"_{name}")._asdict())
-        return state
+        return state | nest("speeds", self._eligibility.save())
 
     def restore(self, state: State) -> None:
         """Under changed thresholds the live sets stay, and later ticks follow the new ones."""
@@ -292,6 +296,7 @@ class ConvoyFlockDetector(Analyzer):
         self._sets = Sets(**section(state, "sets"))
         self._live = _Live(**section(state, "live"))
         self._trails = Trails(**section(state, "trails"))
+        self._eligibility.restore(section(state, "speeds"))
 
 
 def _any_member(sets: Sets, flagged: Bools) -> Bools:

@@ -28,10 +28,10 @@ _SAME_POINT_CHORD = ROUNDING_M / 2 / EARTH_RADIUS_M
 _SCANS_PER_NEIGHBOUR = 32
 
 
-def disc_sets(snapshot: Snapshot, flock: FlockSettings) -> tuple[Sets, Bools]:
+def disc_sets(snapshot: Snapshot, flock: FlockSettings, is_eligible: Bools) -> tuple[Sets, Bools]:
     """The sets, as rows of the snapshot, and the rows for which the budget may have lost some."""
     code = attribute_codes(snapshot, flock.group_by)
-    rows = np.flatnonzero(code != NOISE)
+    rows = np.flatnonzero((code != NOISE) & is_eligible)
     rows = rows[stable_order(code[rows])]
     grid = build_grid(snapshot.xyz.take(rows, 0), flock.diameter_m, code[rows].astype(np.int32))
     row_of_point = rows[grid.row]

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from stream_engine.core.settings.base import Section
+from stream_engine.core.settings.base import Section, ZoneFile
 from stream_engine.core.settings.snapshots import MAX_DISTANCE_M, ClusterSettings
 
 
@@ -36,6 +36,8 @@ class FlockSettings(ConvoySettings):
     diameter_m: float = Field(default=200, ge=0.1, le=MAX_DISTANCE_M)
     max_sets: int = Field(default=64, ge=1, le=10**6)
     max_neighbours: int = Field(default=128, ge=1, le=10**4)
+    max_speed_m_s: float | None = Field(default=None, ge=0)
+    away_from: ZoneFile = None
 
 
 class SwarmSettings(ComovementSettings):
