@@ -84,13 +84,15 @@ def test_one_long_text_does_not_widen_a_file(tmp_path, column, read):
     plain = pl.DataFrame({"id": rows % 500, "time": EPOCH_S + rows, "trip": rows % 3})
     plain = plain.cast(pl.String).with_columns(lon=1.5, lat=2.5)
     peaks = []
-    for frame in (plain.with_columns(plain[column].clone().scatter(9, LONG)),) * 2 + (plain,):
-        frame.write_csv(tmp_path / "pings.csv")
+    # Any text beyond ASCII costs a copy of its block, so the files differ in its length alone.
+    for text in (LONG, LONG[0]) * 3:
+        plain.with_columns(plain[column].clone().scatter(9, text)).write_csv(tmp_path / "pings.csv")
         tracemalloc.start()
         assert read(tmp_path / "pings.csv") == len(rows)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    _with_compiling, long, usual = peaks
+    # The least, since compiling adds to a peak, and so does the timing of the reading thread.
+    long, usual = min(peaks[::2]), min(peaks[1::2])
     assert long - usual < 25 * len(rows)  # A tenth of one widened column.
 
 

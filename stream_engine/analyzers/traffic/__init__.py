@@ -3,7 +3,7 @@
 `analyzer` takes each tick through these. It has no events: incidents tell what it finds.
 
     what moves        movement, deviations from predicted paths -> counting, over a grid of cells
-    what is usual     history -> usual; surroundings and feed, which explain a lull
+    what is usual     history -> usual; surroundings and silences, which explain a lull
     what departs      picture -> evidence -> signals; stalls
     what is one       joining -> disruption
 """

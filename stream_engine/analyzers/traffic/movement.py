@@ -4,8 +4,8 @@ A ping is a *pass* when it lies half a cell or more from the object's last pass.
 part of a block's side that the object covered, at most 1. So the weights in a block add up to about
 the number of objects seen to cross it, however often they report, and a parked one adds nothing.
 
-Where pings are missing from an object's usual rhythm, *hidden* passes fill the straight line
-between those on either side. They tell a GPS shadow, which is crossed unseen, from a closure.
+Where pings are missing from an object's usual rhythm, *hidden* passes stand in for them on the
+line between those on either side. They tell a GPS shadow, which is crossed unseen, from a closure.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_engine.analyzers.traffic.cells import cell_of
+from stream_engine.analyzers.traffic.cells import cell_of, cells_of
 from stream_engine.analyzers.traffic.scale import BLOCK_CELLS, Scale
 from stream_engine.core.arrays import Bools, Floats, Ints, Keys
 from stream_engine.core.geo.sphere import EARTH_RADIUS_M, squared_chord, unit_vectors
@@ -24,6 +24,8 @@ from stream_engine.core.tick import Tick
 from stream_engine.core.times import US_PER_S
 
 _HIDDEN_POINTS = 12
+_CLEAR_LEGS = 0.75
+"""No missing ping is put nearer than this part of a usual leg to a real one."""
 _GAP_STEP = 1.1
 """An object's usual gap moves by this factor towards each new one, and so follows their median."""
 
@@ -61,6 +63,8 @@ class Movement(NamedTuple):
     objects: int
     overdue: int
     """Of those objects, how many have missed two pings."""
+    vanished: Keys
+    """The last cell of each moving object that has just become overdue."""
 
 
 class _Tracks(NamedTuple):
@@ -99,6 +103,8 @@ class MovementTracker:
         is_known = silent_s <= scale.memory_s
         is_rhythmic = is_known & (tracks.gap_s > 0)
         is_overdue = is_rhythmic & (silent_s > 2 * tracks.gap_s)
+        is_new = (silent_s <= 2 * tracks.gap_s + scale.tick_s) & (tracks.passed_s == tracks.heard_s)
+        vanished = cells_of(tracks.xyz[is_overdue & is_new], scale.cell_m)
         objects.tidy(is_known)
         moved = np.flatnonzero(passes.weight)
         return Movement(
@@ -109,6 +115,7 @@ class MovementTracker:
             from_xyz,
             int(np.count_nonzero(is_rhythmic)),
             int(np.count_nonzero(is_overdue)),
+            vanished,
         )
 
     def save(self) -> State:
@@ -124,7 +131,7 @@ def _follow(
 ) -> tuple[Floats, Floats]:
     """Fills in each ping's pass, whose weight stays 0 if it is none.
 
-    Gives the ends and the weight of each leg with missing pings, and how long each ping's object
+    Gives the ends and the weight of each stretch of missing pings, and how long each ping's object
     had stood at its ping before and at this one.
     """
     count, gap_count = len(rows), 0
@@ -149,8 +156,9 @@ def _follow(
                 passes.log_speed[ping] = math.log(moved_m / taken_s)
             else:
                 for axis in range(3):
-                    gaps[gap_count, axis] = tracks.xyz[row, axis]
-                    gaps[gap_count, 3 + axis] = xyz[ping, axis]
+                    clear = (xyz[ping, axis] - tracks.xyz[row, axis]) * _CLEAR_LEGS / legs
+                    gaps[gap_count, axis] = tracks.xyz[row, axis] + clear
+                    gaps[gap_count, 3 + axis] = xyz[ping, axis] - clear
                 gaps[gap_count, 6] = weight * (legs - 1)
                 gap_count += 1
         tracks.passed_s[row] = now_s

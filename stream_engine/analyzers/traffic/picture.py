@@ -20,10 +20,10 @@ from stream_engine.analyzers.traffic.evidence import (
     Expected,
     advance_runs,
 )
-from stream_engine.analyzers.traffic.feed import FeedHealth
 from stream_engine.analyzers.traffic.history import COLUMNS, PASSES, STANDS, History, Hour
 from stream_engine.analyzers.traffic.movement import Movement
 from stream_engine.analyzers.traffic.scale import HOUR_S, Scale
+from stream_engine.analyzers.traffic.silences import Silences
 from stream_engine.analyzers.traffic.surroundings import Surroundings
 from stream_engine.analyzers.traffic.usual import PRIOR_PASSES, usual_at
 from stream_engine.core.arrays import Array, Floats32
@@ -42,7 +42,7 @@ _RUSH_HOUR_DOUBT = 1.5
 """With more traffic learned than such hours hold, and no day like today, the usual speeds are of
 other times. A daily jam looks new against them, so a slowdown needs this many times the proof."""
 _PROOF_PASSES = 3.0
-"""After the feed falters, a place needs this many passes before it is judged for closures."""
+"""After objects have fallen silent, a place needs this many passes before it is judged for closures."""
 _STARTING = 0.1
 """Under this part of its usual hourly passes, a feed has not shown what kind of day it is."""
 _ROOM = 0.9
@@ -70,6 +70,7 @@ _BLANK_ROW = {
     "visitor": np.zeros(2, np.uint64),
     "visited": _zeros(2),
     "unproven": _zeros(2),
+    "silences": _zeros(4),  # The objects that vanished and the pings, just now and lately.
     "district": np.array(ABSENT, np.int32),
     "runs": _zeros(TESTS, 4),
     "news": _zeros(3),
@@ -83,7 +84,7 @@ class Picture:
         self._scale, self._memory_hours, self._limits_hit = scale, 24 * days, limits_hit
         self.grid = grids.Grid(scale.cell_m, _BLANK_ROW)
         self.history = History(scale.cell_m, days, timezone, limits_hit)
-        self._surroundings, self._feed = Surroundings(scale), FeedHealth(scale)
+        self._surroundings, self._silences = Surroundings(scale), Silences(scale)
         self._time_s = 0
         self.days = 0
         """How many days like today are known at this time of day."""
@@ -111,8 +112,10 @@ class Picture:
         is_flowing = grid["runs"][:, SLOWED, SEEN] < _SUSPECT_PASSES  # A queue is no usual traffic.
         grid["quarters"][:, 0] += counts.passes[:, 0] * is_flowing
         unproven -= counts.passes
-        if self._feed.falters(movement.objects, movement.overdue):
+        if self._silences.falters(movement.objects, movement.overdue):
             unproven[:] = _PROOF_PASSES
+        if len(edges := self._silences.shadow_edges(grid, rows, grid.find(movement.vanished))):
+            unproven[self._surroundings.around(grid, edges)] = _PROOF_PASSES
         busy = self._surroundings.advance(grid, counts.passes, fleet_passes)
         is_up = not self._feed_is_under(_STARTING)
         if len(grid) >= grids.MAX_CELLS * _ROOM:  # A cell may be new only because it had no row.
@@ -226,7 +229,7 @@ class Picture:
             **nest("grid", self.grid.save()),
             **nest("history", self.history.save()),
             **nest("surroundings", self._surroundings.save()),
-            **nest("feed", self._feed.save()),
+            **nest("silences", self._silences.save()),
         }
 
     def restore(self, state: State) -> None:
@@ -238,4 +241,4 @@ class Picture:
         self.history.hours.clear()
         self.history.add(section(state, "history"))
         self._surroundings.restore(section(state, "surroundings"))
-        self._feed.restore(section(state, "feed"))
+        self._silences.restore(section(state, "silences"))

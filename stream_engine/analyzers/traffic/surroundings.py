@@ -7,7 +7,7 @@ import numpy as np
 from stream_engine.analyzers.traffic.cells import cells_of, centers_of
 from stream_engine.analyzers.traffic.grid import Grid
 from stream_engine.analyzers.traffic.scale import Scale
-from stream_engine.core.arrays import Floats32, Ints32
+from stream_engine.core.arrays import Bools, Floats32, Ints, Ints32
 from stream_engine.core.kernel import kernel
 from stream_engine.core.object_table import ABSENT
 from stream_engine.core.state import State
@@ -37,6 +37,13 @@ class Surroundings:
         _add(sums, grid["district"], passes, grid["low"], fleet_passes)
         seen, expected = self._districts.block_sums(sums).T + _PRIOR_PASSES
         return np.append(np.minimum(seen / expected, 1), np.float32(0)).take(grid["district"])
+
+    def around(self, grid: Grid, rows: Ints) -> Bools:
+        """Which cells lie in the surroundings of these."""
+        districts, is_near = grid["district"][rows], np.zeros(len(self._districts) + 1, np.bool_)
+        is_near[self._districts["block"][districts[districts != ABSENT]]] = True
+        is_near[ABSENT] = False
+        return np.asarray(is_near.take(grid["district"]))
 
     def save(self) -> State:
         return self._districts.save()
