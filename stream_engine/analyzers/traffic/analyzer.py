@@ -41,7 +41,7 @@ class TrafficAnalyzer(Analyzer):
 
     def observe(self, tick: Tick, paths: PredictedPaths | None = None) -> list[Disruption]:
         """All disruptions that are open after this tick."""
-        picture, time_s = self._picture, tick.time_s
+        picture, time_s, tick = self._picture, tick.time_s, tick.trusted()
         movement = self._movement.advance(tick)
         scores = picture.advance(time_s, movement, self._deviations.advance(tick, movement, paths))
         signals = find_signals(picture.grid, scores, self.limits_hit)

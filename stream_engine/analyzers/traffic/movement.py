@@ -3,6 +3,7 @@
 A ping is a *pass* when it lies half a cell or more from the object's last pass. Its weight is the
 part of a block's side that the object covered, at most 1. So the weights in a block add up to about
 the number of objects seen to cross it, however often they report, and a parked one adds nothing.
+Nor does one that goes on moving about one spot, as a parked one with a poor fix seems to.
 
 Where pings are missing from an object's usual rhythm, *hidden* passes stand in for them on the
 line between those on either side. They tell a GPS shadow, which is crossed unseen, from a closure.
@@ -26,6 +27,10 @@ from stream_engine.core.times import US_PER_S
 _HIDDEN_POINTS = 12
 _CLEAR_LEGS = 0.75
 """No missing ping is put nearer than this part of a usual leg to a real one."""
+_LONG_LEGS = 3
+"""A silence is counted when it reaches this many usual gaps, or else at its end."""
+_MILLING_BLOCKS = 3.0
+"""An object mills once it has covered this much and is still within a block of its mean place."""
 _GAP_STEP = 1.1
 """An object's usual gap moves by this factor towards each new one, and so follows their median."""
 
@@ -64,7 +69,7 @@ class Movement(NamedTuple):
     overdue: int
     """Of those objects, how many have missed two pings."""
     vanished: Keys
-    """The last cell of each moving object that has just become overdue."""
+    """Where moving objects were last heard before they missed a ping, once for each silence."""
 
 
 class _Tracks(NamedTuple):
@@ -72,15 +77,16 @@ class _Tracks(NamedTuple):
     passed_s: Floats
     heard_s: Floats
     gap_s: Floats
+    spot: Floats
+    """The weighted sum of its passes' positions since it came to this spot, and their weight."""
 
 
 class MovementTracker:
     def __init__(self, scale: Scale) -> None:
         self._scale = scale
         never = np.array(-np.inf)
-        self._objects = ObjectRegister(
-            {"xyz": np.zeros(3), "passed_s": never, "heard_s": never, "gap_s": np.array(0.0)}
-        )
+        blank = _Tracks(np.zeros(3), never, never, np.array(0.0), np.zeros(4))
+        self._objects = ObjectRegister(blank._asdict())
 
     def advance(self, tick: Tick) -> Movement:
         objects, pings, scale = self._objects, tick.pings, self._scale
@@ -91,20 +97,22 @@ class MovementTracker:
         passes = Passes(
             pings.key.copy(), np.empty(count, np.uint64), np.zeros(count), np.full(count, np.nan)
         )
-        gaps, stood_s = _follow(tracks, rows, pings.time_us / US_PER_S, xyz, scale, passes)
+        time_s = pings.time_us / US_PER_S
+        gaps, stood_s, vanished = _follow(tracks, rows, time_s, xyz, scale, passes)
         standing = np.flatnonzero(stood_s[:, 1] >= scale.stand_s)
         stands = Stands(
             pings.key[standing],
             passes.cell[standing],
-            pings.time_us[standing] / US_PER_S - stood_s[standing, 1],
+            time_s[standing] - stood_s[standing, 1],
             stood_s[standing, 0] < scale.stand_s,
         )
         silent_s = tick.time_s - tracks.heard_s
         is_known = silent_s <= scale.memory_s
         is_rhythmic = is_known & (tracks.gap_s > 0)
         is_overdue = is_rhythmic & (silent_s > 2 * tracks.gap_s)
-        is_new = (silent_s <= 2 * tracks.gap_s + scale.tick_s) & (tracks.passed_s == tracks.heard_s)
-        vanished = cells_of(tracks.xyz[is_overdue & is_new], scale.cell_m)
+        late_s = silent_s - _LONG_LEGS * tracks.gap_s
+        is_gone = is_overdue & (late_s > 0) & (late_s <= scale.tick_s)
+        gone = cells_of(tracks.xyz[is_gone & (tracks.passed_s == tracks.heard_s)], scale.cell_m)
         objects.tidy(is_known)
         moved = np.flatnonzero(passes.weight)
         return Movement(
@@ -115,7 +123,7 @@ class MovementTracker:
             from_xyz,
             int(np.count_nonzero(is_rhythmic)),
             int(np.count_nonzero(is_overdue)),
-            vanished,
+            np.append(vanished, gone),
         )
 
     def save(self) -> State:
@@ -128,30 +136,36 @@ class MovementTracker:
 @kernel
 def _follow(
     tracks: _Tracks, rows: Ints, time_s: Floats, xyz: Floats, scale: Scale, passes: Passes
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Keys]:
     """Fills in each ping's pass, whose weight stays 0 if it is none.
 
-    Gives the ends and the weight of each stretch of missing pings, and how long each ping's object
-    had stood at its ping before and at this one.
+    Gives the ends and the weight of each stretch of missing pings, how long each ping's object had
+    stood at its ping before and at this one, and the cells in which short silences began.
     """
-    count, gap_count = len(rows), 0
-    gaps, stood_s = np.empty((count, 7)), np.zeros((count, 2))
+    count, gap_count, silences, block_m = len(rows), 0, 0, BLOCK_CELLS * scale.cell_m
+    gaps, stood_s, vanished = np.empty((count, 7)), np.zeros((count, 2)), np.empty(count, np.uint64)
     for ping, row in enumerate(rows):
         now_s, gap_s, usual_s = time_s[ping], time_s[ping] - tracks.heard_s[row], tracks.gap_s[row]
         moved_m = EARTH_RADIUS_M * math.sqrt(squared_chord(xyz, ping, tracks.xyz, row))
         passes.cell[ping] = cell_of(xyz[ping, 0], xyz[ping, 1], xyz[ping, 2], scale.cell_m)
         tracks.heard_s[row] = now_s
         if gap_s > scale.memory_s:
-            tracks.gap_s[row] = 0
+            tracks.gap_s[row], tracks.spot[row] = 0, 0
         else:
             usual_s = usual_s or gap_s
             tracks.gap_s[row] = min(max(gap_s, usual_s / _GAP_STEP), usual_s * _GAP_STEP)
             taken_s = now_s - tracks.passed_s[row]
+            if 1.5 * usual_s < gap_s <= _LONG_LEGS * usual_s and taken_s == gap_s:
+                x, y, z = tracks.xyz[row, 0], tracks.xyz[row, 1], tracks.xyz[row, 2]
+                vanished[silences] = cell_of(x, y, z, scale.cell_m)
+                silences += 1
             if moved_m < scale.cell_m / 2:
                 stood_s[ping, 0], stood_s[ping, 1] = taken_s - gap_s, taken_s
                 continue
             legs = max(np.rint(gap_s / usual_s), 1.0)
-            passes.weight[ping] = weight = min(moved_m / legs / (BLOCK_CELLS * scale.cell_m), 1.0)
+            weight = min(moved_m / legs / block_m, 1.0)
+            weight *= not _mills(tracks.spot, row, xyz, ping, weight, block_m)
+            passes.weight[ping] = weight
             if legs == 1:
                 passes.log_speed[ping] = math.log(moved_m / taken_s)
             else:
@@ -164,7 +178,20 @@ def _follow(
         tracks.passed_s[row] = now_s
         for axis in range(3):
             tracks.xyz[row, axis] = xyz[ping, axis]
-    return gaps[:gap_count], stood_s
+    return gaps[:gap_count], stood_s, vanished[:silences]
+
+
+@kernel
+def _mills(spot: Floats, row: int, xyz: Floats, ping: int, weight: float, block_m: float) -> bool:
+    """Adds the ping to its object's spot, or begins a new spot with it."""
+    covered, squared = spot[row, 3], 0.0
+    for axis in range(3):
+        squared += (spot[row, axis] - covered * xyz[ping, axis]) ** 2
+    is_there = math.sqrt(squared) * EARTH_RADIUS_M < covered * block_m
+    for axis in range(3):
+        spot[row, axis] = spot[row, axis] * is_there + weight * xyz[ping, axis]
+    spot[row, 3] = covered * is_there + weight
+    return bool(is_there and covered >= _MILLING_BLOCKS)
 
 
 @kernel

@@ -42,7 +42,7 @@ _RUSH_HOUR_DOUBT = 1.5
 """With more traffic learned than such hours hold, and no day like today, the usual speeds are of
 other times. A daily jam looks new against them, so a slowdown needs this many times the proof."""
 _PROOF_PASSES = 3.0
-"""After objects have fallen silent, a place needs this many passes before it is judged for closures."""
+"""After objects fall silent, a place needs this many passes before it is judged for closures."""
 _STARTING = 0.1
 """Under this part of its usual hourly passes, a feed has not shown what kind of day it is."""
 _ROOM = 0.9

@@ -27,7 +27,7 @@ class Silences:
             math.exp(-scale.tick_s / scale.at_least(memory_s))
             for memory_s in (_FLEET_MEMORY_S, *_PLACE_MEMORIES_S)
         )
-        self._place_kept = np.repeat(np.float32(kept), 2)
+        self._place_kept = np.repeat(kept, 2).astype(np.float32)
         self._sums = np.zeros(2)
         """Of objects and of overdue ones, over recent ticks."""
 
@@ -47,7 +47,9 @@ class Silences:
             tallies[:, column::2] += np.bincount(rows, minlength=len(grid))[:, None]
         block = grid["block"][vanished]
         sums = (tallies[block] * (block != ABSENT)[..., None]).sum(axis=1)
-        return vanished[np.maximum(_score(tallies[vanished]), _score(sums)) > _EDGE_SCORE]
+        return np.asarray(
+            vanished[np.maximum(_score(tallies[vanished]), _score(sums)) > _EDGE_SCORE]
+        )
 
     def save(self) -> State:
         return {"sums": self._sums}

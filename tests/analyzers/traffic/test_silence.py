@@ -1,14 +1,21 @@
 """What looks like a disruption, and is none."""
 
+from collections import Counter
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import numpy as np
 import pytest
 
 from stream_engine.analyzers.traffic.analyzer import TrafficAnalyzer
+from stream_engine.analyzers.traffic.history import COLUMNS, History
 from stream_engine.core.analyzer import Selection
 from tests.support.scenes import settings_with
 from tests.support.traffic import (
     DAY_S,
     MONDAY_S,
+    SIDE_M,
+    SPOT,
     Town,
     detour,
     near,
@@ -33,6 +40,33 @@ def test_a_fault_of_the_feed_and_its_end(fault):
     assert not opened(analyzer, town.ticks(70, report=FAULTS[fault](town)))
     assert not opened(analyzer, town.ticks(30))
     assert opened(analyzer, town.ticks(20, report=detour))
+
+
+def test_a_shadow_over_the_dead_end_of_a_street():
+    """Those who go in come out the same way, so no line between their pings crosses it."""
+    analyzer, town = thursday()
+    dead_end = silent(lambda at: near(at, 450, (SIDE_M, SPOT[1])))
+    assert not opened(analyzer, town.ticks(70, report=dead_end))
+
+
+def test_the_usual_keeps_local_time_when_the_clocks_change():
+    sunday = datetime(2026, 10, 25, 8, tzinfo=ZoneInfo("Europe/Berlin"))
+    history, hour = History(100.0, 28, sunday.tzinfo, Counter()), int(sunday.timestamp()) // 3600
+    for before in range(1, 60):
+        history.store(hour - before, np.zeros(1, np.uint64), np.ones((1, COLUMNS)))
+    assert history.same_time_on_other_days(hour) == {1: hour - 25, 2: hour - 49}
+
+
+@pytest.mark.parametrize("error_m", [40, 90])
+def test_parked_objects_with_poor_fixes_are_no_traffic_that_could_stop(error_m):
+    analyzer, town = TrafficAnalyzer(settings_with(), Selection()), Town(objects=340)
+    random, yard = np.random.default_rng(0), SPOT + 250
+
+    def parked(at):
+        return np.vstack((at[:300], random.normal(yard, error_m, (40, 2))))
+
+    assert not opened(analyzer, town.ticks(70, report=parked))
+    assert not opened(analyzer, town.ticks(30))
 
 
 def test_a_shift_change():
