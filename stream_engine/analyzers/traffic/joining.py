@@ -33,6 +33,8 @@ MAX_MERGED = 64
 
 _NO_FACTS = Facts(0, 0, 0, 0)
 _REACH_CELLS = 10
+_DETOUR_CELLS = 20
+"""How far traffic may go round a closure. Its detour often shows first."""
 _REACH_S = 1800
 _RETURN_CELLS = 4
 _HOLD_S: dict[Kind, int] = {
@@ -84,7 +86,7 @@ class Joiner:
             each.cells, each.times_s = each.cells[is_kept], each.times_s[is_kept]
         for signal in sorted(signals, key=lambda signal: -signal.score):
             xyz = self._xyz(signal.cells)
-            near = [each for each in self._open if self._reaches(each, time_s, xyz)]
+            near = [each for each in self._open if self._reaches(each, time_s, signal.kind, xyz)]
             if signal.kind == "surge":  # Two causes whose detours meet are still two events.
                 near = [each for each in near if each.lead()[0]][:1] or near
             near = near or [each for each in self._open if self._had(each, signal.kind, xyz)][:1]
@@ -105,10 +107,12 @@ class Joiner:
     def _is_held(self, own: _Open, time_s: int) -> Bools:
         return np.asarray((own.times_s + self._holds_s >= time_s).any(axis=1))
 
-    def _reaches(self, own: _Open, time_s: int, xyz: Floats) -> bool:
-        age_s = time_s - own.times_s[:, own.lead()[0]]
-        is_fresh = age_s <= max(_REACH_S, self._scale.memory_s)
-        return self._is_within(_REACH_CELLS, own.cells[is_fresh], xyz)
+    def _reaches(self, own: _Open, time_s: int, kind: Kind, xyz: Floats) -> bool:
+        lead = own.lead()[0]
+        is_fresh = time_s - own.times_s[:, lead] <= max(_REACH_S, self._scale.memory_s)
+        is_detour = (KINDS[lead], kind) == ("surge", "closure")
+        reach_cells = _DETOUR_CELLS if is_detour else _REACH_CELLS
+        return self._is_within(reach_cells, own.cells[is_fresh], xyz)
 
     def _had(self, own: _Open, kind: Kind, xyz: Floats) -> bool:
         was_there = own.is_core() | (own.times_s[:, KINDS.index(kind)] > 0)

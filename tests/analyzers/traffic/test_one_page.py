@@ -33,6 +33,13 @@ def test_two_causes_stay_apart_when_a_surge_runs_from_one_to_the_other():
     assert closure.summary.startswith("No object passed in 10 minutes, against none usually")
 
 
+@pytest.mark.parametrize(("first", "pages"), [("surge", 1), ("slowdown", 2), ("closure", 2)])
+def test_a_closure_takes_over_a_distant_detour_that_showed_first(first, pages):
+    found = joined([signal(first, 0)], [signal("closure", 1500)])
+    assert (len(found), found[-1].kind) == (pages, "closure")
+    assert distances_m(found[-1].center_xyz, xyz_of((1500, 0))) < 100
+
+
 def test_weak_signals_do_not_carry_a_disruption_away():
     trail = [[signal("closure", east_m, score=0.9)] for east_m in (800, 1600, 2400)]
     assert len(joined([signal("closure", 0)], *trail, [signal("closure", 3000)])) == 2
