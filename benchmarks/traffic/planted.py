@@ -36,7 +36,9 @@ from benchmarks.traffic.recordings import (
     predictor_of,
 )
 from stream_engine.analyzers.traffic.analyzer import TrafficAnalyzer
+from stream_engine.analyzers.traffic.disruption import Disruption
 from stream_engine.analyzers.traffic.scale import DAY_S, HOUR_S
+from stream_engine.core.arrays import Array
 from stream_engine.core.geo.sphere import EARTH_RADIUS_M
 from stream_engine.core.pings import Pings
 from stream_engine.core.tick import Tick
@@ -65,27 +67,36 @@ class Trial(NamedTuple):
     plants: list[Plant]
     frames: list[Frame]
     baseline_s: list[float]
+    baseline_pages: int
+    """In the whole city in this hour, with nothing planted."""
 
 
 def _pings(ticks: list[Tick], start_s: float, stop_s: float) -> Pings:
     return Pings.concat([tick.pings for tick in ticks if start_s <= tick.time_s <= stop_s])
 
 
+def _first_busy_s(ticks: list[Tick]) -> int:
+    return next(tick.time_s for tick in ticks if len(tick.pings) > 100)
+
+
+def starts_s(city: City, ticks: list[Tick]) -> list[int]:
+    return [_first_busy_s(ticks) + round(hours * 60) * 60 for hours in city.starts_h]
+
+
 def _trials(city: City, ticks: list[Tick], seed: int) -> Iterator[Trial]:
     settings, random = city.feed.settings, np.random.default_rng(seed)
-    first_s = next(tick.time_s for tick in ticks if len(tick.pings) > 100)
     predictor, done_s = predictor_of(settings), 0
-    for hours in city.starts_h:
-        start_s = first_s + round(hours * 60) * 60
+    for start_s in starts_s(city, ticks):
         done_s = max(done_s, start_s - _PREDICTOR_WARM_UP_S)
         for tick in ticks:
             if done_s <= tick.time_s < start_s:
                 predictor.advance(tick)
         done_s, stop_s = start_s, start_s + DURATION_S
         pings = by_object(_pings(ticks, start_s - HOUR_S, stop_s))
-        earlier_s = range(start_s - DAY_S, first_s, -DAY_S)
+        earlier_s = range(start_s - DAY_S, _first_busy_s(ticks), -DAY_S)
         days = [_pings(ticks, each - HOUR_S, each + 2 * HOUR_S) for each in earlier_s]
         weights = np.array([1 + 2 * (_works(each) == _works(start_s)) for each in earlier_s])
+        false_pages = baseline.pages_in_city(start_s, pings, days, weights)
         for kind, radius_m in RADIUS_M.items():
             plants = choose(pings, kind, start_s, city.plants, random)
             changed = planted(pings, plants, random)
@@ -96,6 +107,7 @@ def _trials(city: City, ticks: list[Tick], seed: int) -> Iterator[Trial]:
                 plants,
                 list(predicted(branch, [tick for tick in own if tick.time_s <= stop_s])),
                 [baseline.delay_s(p, changed, days, weights, radius_m + _MARGIN_M) for p in plants],
+                false_pages,
             )
 
 
@@ -103,43 +115,54 @@ def _works(time_s: int) -> bool:
     return datetime.fromtimestamp(time_s - 8 * HOUR_S, UTC).weekday() < 5
 
 
-def _delays_s(
-    analyzer: TrafficAnalyzer, frames: Iterable[Frame], plants: list[Plant]
-) -> list[float]:
-    delays_s, known = [np.inf] * len(plants), set()
+def openings(
+    analyzer: TrafficAnalyzer, frames: Iterable[Frame]
+) -> Iterator[tuple[int, Disruption]]:
+    """Each disruption when it is first reported, with that time."""
+    known = set()
     for tick, paths in frames:
         for disruption in analyzer.observe(tick, paths_of(paths)):
             if disruption.id not in known:
                 known.add(disruption.id)
-                for index, plant in enumerate(plants):
-                    away_m = np.linalg.norm(disruption.center_xyz * EARTH_RADIUS_M - plant.center_m)
-                    if away_m <= RADIUS_M[plant.kind] + _MARGIN_M:
-                        delays_s[index] = min(delays_s[index], tick.time_s - plant.start_s)
-    return delays_s
+                yield tick.time_s, disruption
 
 
-def _branch(feed: Feed, analyzer: TrafficAnalyzer) -> TrafficAnalyzer:
+def _delay_s(plant: Plant, pages: list[tuple[int, Disruption]]) -> float:
+    reach_m = RADIUS_M[plant.kind] + _MARGIN_M
+    times_s = (
+        time_s
+        for time_s, page in pages
+        if np.linalg.norm(page.center_xyz * EARTH_RADIUS_M - plant.center_m) <= reach_m
+    )
+    return min(times_s, default=np.inf) - plant.start_s
+
+
+def branch_of(feed: Feed, analyzer: TrafficAnalyzer) -> TrafficAnalyzer:
     branch = TrafficAnalyzer(feed.settings, INCIDENTS)
     branch.restore(analyzer.save())
     return branch
 
 
-def measure(city: City, seed: int, with_paths: bool) -> list[tuple[Plant, *tuple[float, ...]]]:
-    """Each plant's delay with paths if asked, without them, and by the baseline."""
-    feed, frames = city.feed, city.feed.frames(with_paths)
+def measure(city: City, seed: int) -> tuple[list[tuple[Plant, float, float, float]], Array]:
+    """Each plant's delay with paths, without them and by the baseline. And the pages of the engine
+    and of the baseline in the same hours with nothing planted, open ones included."""
+    feed, frames = city.feed, city.feed.frames(with_paths=True)
     ticks = [tick for tick, _ in frames]
     trials = cached(f"{feed.name}.trials.{seed}", lambda: list(_trials(city, ticks, seed)))
-    analyzer, done, results = TrafficAnalyzer(feed.settings, INCIDENTS), 0, []
-    for plants, changed, baseline_s in trials:
+    analyzer, done, results, unplanted = TrafficAnalyzer(feed.settings, INCIDENTS), 0, [], {}
+    for plants, changed, baseline_s, baseline_pages in trials:
         while frames[done][0].time_s < plants[0].start_s:
             analyzer.observe(frames[done][0], paths_of(frames[done][1]))
             done += 1
-        bare = [(tick, None) for tick, _ in changed]
-        runs = frames[done : done + len(changed)], *[changed] * with_paths, bare
-        unchanged_s, *delays_s = (_delays_s(_branch(feed, analyzer), run, plants) for run in runs)
-        rows = zip(plants, *delays_s, baseline_s, strict=True)
-        results += [row for row, own_s in zip(rows, unchanged_s, strict=True) if own_s == np.inf]
-    return results
+        runs = frames[done : done + len(changed)], changed, [(tick, None) for tick, _ in changed]
+        unchanged, *pages = (list(openings(branch_of(feed, analyzer), run)) for run in runs)
+        unplanted[done] = len(unchanged), baseline_pages
+        results += [
+            (plant, _delay_s(plant, pages[0]), _delay_s(plant, pages[1]), delay_s)
+            for plant, delay_s in zip(plants, baseline_s, strict=True)
+            if _delay_s(plant, unchanged) == np.inf
+        ]
+    return results, np.sum(list(unplanted.values()), axis=0)
 
 
 def _cell(delays_s: Iterable[float]) -> str:
@@ -152,14 +175,11 @@ def _cell(delays_s: Iterable[float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cities", nargs="+", choices=CITIES)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--without-paths", action="store_true")
+    parser.add_argument("--seed", type=int, default=2)
     arguments = parser.parse_args()
-    with_paths = not arguments.without_paths
-    columns = "With paths | " * with_paths + "Without paths | Baseline"
-    print(f"| City | Kind | Objects an hour | Plants | {columns} |")
+    print("| City | Kind | Objects an hour | Plants | With paths | Without paths | Baseline |")
     for name in arguments.cities:
-        results = measure(CITIES[name], arguments.seed, with_paths)
+        results, (own_pages, baseline_pages) = measure(CITIES[name], arguments.seed)
         for kind in RADIUS_M:
             for low, high in (*pairwise(TRAFFIC_BANDS), (30, 10**6)):
                 rows = [r[1:] for r in results if r[0].kind == kind and low <= r[0].objects < high]
@@ -167,6 +187,7 @@ def main() -> None:
                 if rows:
                     cells = " | ".join(map(_cell, zip(*rows, strict=True)))
                     print(f"| {name} | {kind} | {band} | {len(rows)} | {cells} |", flush=True)
+        print(f"With nothing planted: {own_pages} pages, and the baseline {baseline_pages}.")
 
 
 if __name__ == "__main__":

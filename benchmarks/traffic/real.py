@@ -1,7 +1,7 @@
 """Real feeds through the detector: which known events are paged, and a list of all other pages.
 
-Gatherings' pages count too. San Francisco is replayed in order, and then each day alone with the
-routine and the traffic of the 13 others.
+Gatherings' pages count too. San Francisco is replayed in order, then each day alone with the
+routine and the traffic of the 13 others, and then from a Monday, to meet a first weekend.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer
 from stream_engine.analyzers.incidents.routine import SLOT_S
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.analyzers.traffic.analyzer import TrafficAnalyzer
-from stream_engine.analyzers.traffic.scale import HOUR_S
+from stream_engine.analyzers.traffic.scale import DAY_S, HOUR_S
 from stream_engine.core.analyzer import Values
 from stream_engine.core.events import Event
 from stream_engine.core.settings.base import FileContent
@@ -102,6 +102,10 @@ def measure(feed: Feed, with_paths: bool) -> None:
         traffic.add_learned(_without(learned, "hour", HOUR_S, day))
         events += replay(alone, own)
     report(f"{feed.name}, each day against the others", events, ticks, zone)
+    monday = datetime(2008, 5, 19, tzinfo=zone)
+    week = [each for each in frames if 0 <= each[0].time_s - monday.timestamp() < 7 * DAY_S]
+    events = replay(Detector(feed.settings, INCIDENTS), week)
+    report(f"{feed.name}, a week from Monday", events, [tick for tick, _ in week], zone)
 
 
 def main() -> None:
