@@ -13,6 +13,7 @@ from stream_engine.core.settings.base import FileContent
 from stream_engine.simulation.city import City
 from stream_engine.web.page import features_page
 from tests.support.maps import TOKEN, live_map_of, rally, report_of, show_all
+from tests.support.places import circle, zone_file
 from tests.support.scenes import HOME, pings_of, place, settings_with
 from tests.support.traffic import DAY_S, MONDAY_S, Town, detour, learned
 
@@ -215,3 +216,14 @@ def test_a_closure_is_named_and_told_by_its_summary(page, open_view):
     card.click()
     expect(card).to_contain_text("Score")
     expect(card).not_to_contain_text("staying")
+
+
+def test_a_zone_over_its_capacity_is_listed_and_drawn(page, open_html):
+    frames = [{"ferry": place(-200, 0), "tug": place(200, 50)}] * 3
+    zones = zone_file(circle("Berth", 300, capacity=1))
+    open_html(report_of([pings_of(frames)], local(incidents={"zones": zones})))
+    card = page.locator(".card.unusual")
+    expect(card).to_contain_text("occupancy · Berth")
+    expect(page.locator("path.outline.unusual")).to_have_count(1)
+    card.click()
+    expect(card).to_contain_text("holds 2 objects, against a capacity of 1")

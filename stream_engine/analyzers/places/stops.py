@@ -72,7 +72,8 @@ class StopDetector(PingAnalyzer):
         """No open run's last ping is before this, so most ticks need not look for silence."""
 
     def _follow(self, pings: Pings, time_s: int, now_us: int) -> Events:
-        own, table = self._selection.share.rows(pings.key), self._objects
+        share, table = self._selection.share, self._objects
+        own = share.rows(pings.key) if share.count > 1 else slice(0, len(pings))
         found: list[Events] = []
         if own.stop > own.start:
             rows = table.admit(pings.key[own])
@@ -88,7 +89,7 @@ class StopDetector(PingAnalyzer):
             last_us = table["last_us"]
             # A ping may be older than the latest one of the tick before, but not than that tick.
             self._earliest_us = int(last_us.min(where=last_us > NO_TIME, initial=time_s * US_PER_S))
-        return JoinedEvents(found)
+        return JoinedEvents(found) if found else []
 
     def _silent(self, now_us: int) -> Ints:
         keys, last_us = self._objects["key"], self._objects["last_us"]
