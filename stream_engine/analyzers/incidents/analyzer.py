@@ -127,7 +127,7 @@ class IncidentAnalyzer(Analyzer):
         lifecycle.members.enrol(time_s, presence, groups, incident_of)
         lifecycle.forget_members()
         news = self._occupancy.advance(
-            times_s, visits, lifecycle.open, expired + news, local, classes
+            times_s[0], tick, visits, lifecycle.open, expired + news, local, classes
         )
         gatherings = self._occupancy.told_of(lifecycle.open)
         events += self._disruptions.advance(times_s, disruptions, gatherings, news, local)

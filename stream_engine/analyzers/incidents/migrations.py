@@ -25,7 +25,8 @@ def _add_disruptions(state: State) -> State:
 
 
 def _add_occupancy(state: State) -> State:
-    zones = {"zone_key": np.empty(0, np.uint64), "is_lost": np.empty(0, np.bool_)}
+    no_keys = np.empty(0, np.uint64)
+    zones = {"zone_key": no_keys, "is_lost": np.empty(0, np.bool_), "uncounted": no_keys}
     return state | nest("occupancy", {"open": _NO_INCIDENTS, "hosted": _NO_TEXTS, **zones})
 
 

@@ -14,33 +14,27 @@ import msgspec
 import numpy as np
 
 from stream_engine.analyzers.classes.values import Classes
-from stream_engine.analyzers.gatherings.settings import GatheringSettings
 from stream_engine.analyzers.incidents import events, hosting
-from stream_engine.analyzers.incidents.assessment import Observation, Verdict
+from stream_engine.analyzers.incidents.assessment import Observation
 from stream_engine.analyzers.incidents.incident import Debounce, Incident, decode, encode
 from stream_engine.analyzers.incidents.settings import IncidentSettings
+from stream_engine.analyzers.incidents.zone_counts import ZoneCounts
 from stream_engine.analyzers.places.values import Visits
-from stream_engine.analyzers.zones import zone_index
 from stream_engine.core.events import Event
-from stream_engine.core.geo.sphere import lon_lat, unit_vectors
+from stream_engine.core.geo.sphere import lon_lat
 from stream_engine.core.identity import strings
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State
-from stream_engine.core.times import US_PER_S
-from stream_engine.core.zones.index import ZoneIndex
-from stream_engine.core.zones.lookup import Ruling
+from stream_engine.core.tick import Tick
 
 
 class OccupancyIncidents:
     def __init__(self, settings: Settings) -> None:
-        self._index = zone_index(settings) or ZoneIndex(())
+        self._counts = ZoneCounts(settings)
+        self._index = self._counts.index
         self._interval_s = settings.snapshot.interval_s
         self._gap_s = settings[IncidentSettings].gap_s
-        self._stay_s = (settings[GatheringSettings].min_presence - 1) * self._interval_s
         self._debounce = Debounce.of(settings, objects=1, chord=math.inf)
-        capacities = (zone.capacity for zone in self._index.zones)
-        self._capacity = np.array([np.inf if each is None else each for each in capacities])
-        self._has_capacities = bool(np.isfinite(self._capacity).any())
         self.open: dict[int, Incident] = {}
         """By the zone's key."""
         self._host_of: dict[str, str] = {}
@@ -55,7 +49,8 @@ class OccupancyIncidents:
 
     def advance(
         self,
-        times_s: tuple[int, int],
+        last_s: int,
+        tick: Tick,
         visits: Visits | None,
         gatherings: Mapping[int, Incident],
         news: list[Event],
@@ -64,14 +59,15 @@ class OccupancyIncidents:
     ) -> list[Event]:
         """Takes the last tick and this one, and the open gatherings with their events. Gives the
         events of those that are nobody's guests, and its own."""
-        if not (self._has_capacities or self.open or self._host_of):
+        if not (self._counts.has_capacities or self.open or self._host_of):
             return news
-        (last_s, time_s), by_id = times_s, {each.id: each for each in gatherings.values()}
+        time_s, by_id = tick.time_s, {each.id: each for each in gatherings.values()}
         if visits:
+            visits = self._counts.counted(tick, visits)
             self._carry_over(last_s, time_s, visits)
-        told = self._expire(times_s, by_id)
-        for zone, its_visits in self._over_capacity(visits, local) if visits else ():
-            seen = self._observe(time_s, zone, its_visits, classes)
+        told = self._expire(last_s, time_s, by_id)
+        for zone, its_visits in self._counts.over_capacity(visits, local) if visits else ():
+            seen = self._counts.observe(time_s, zone, its_visits, classes)
             key = int(self._index.keys[zone])
             if key not in self.open:
                 self.open[key] = self._begin(time_s, zone, seen, by_id, news)
@@ -102,9 +98,8 @@ class OccupancyIncidents:
             elif key in lost:
                 self._lost.add(key)
 
-    def _expire(self, times_s: tuple[int, int], gatherings: Mapping[str, Incident]) -> list[Event]:
+    def _expire(self, last_s: int, time_s: int, gatherings: Mapping[str, Incident]) -> list[Event]:
         """A host waits for the guests that would page without it."""
-        last_s, time_s = times_s
         guests = ((gatherings.get(name), host) for name, host in self._host_of.items())
         waiting = {host for guest, host in guests if guest and _would_page_alone(guest)}
         ends_s = {
@@ -118,35 +113,6 @@ class OccupancyIncidents:
         reason: events.EndReason = "data_lost" if key in self._lost else "dispersed"
         self._lost.discard(key)
         return self.open.pop(key).ended(time_s, reason)
-
-    def _over_capacity(self, visits: Visits, local: datetime) -> Iterator[tuple[int, Visits]]:
-        """Each zone that is over it, or was for a moment since the last tick, with its visits."""
-        zones = self._index.numbers_of(visits.zone_key)
-        rows = np.flatnonzero(zones >= 0)
-        peak = np.bincount(zones[rows[visits.is_open[rows]]], minlength=len(self._capacity))
-        np.maximum.at(peak, zones[rows], visits.occupancy[rows])
-        is_over = peak > self._capacity
-        rows = rows[is_over[zones[rows]]]
-        rows = rows[np.lexsort((-visits.start_us[rows], ~visits.is_open[rows], zones[rows]))]
-        numbers = np.flatnonzero(is_over)
-        firsts = np.searchsorted(zones[rows], numbers)
-        for zone, first in zip(numbers.tolist(), firsts.tolist(), strict=True):
-            if self._index.zones[zone].has_rule_at(local):
-                yield zone, Visits._make(each[rows[first : first + peak[zone]]] for each in visits)
-
-    def _observe(
-        self, time_s: int, number: int, visits: Visits, classes: Classes | None
-    ) -> Observation:
-        zone = self._index.zones[number]
-        return Observation(
-            unit_vectors(visits.lon, visits.lat),
-            int((visits.start_us <= (time_s - self._stay_s) * US_PER_S).sum()),
-            None,
-            Verdict.UNUSUAL,
-            Ruling(self._index.names[number], zone.mute, zone.capacity),
-            classes.counts(visits.key) if classes else {},
-            len(visits.key) / float(self._capacity[number] + 1),
-        )
 
     def _begin(
         self,
@@ -199,12 +165,14 @@ class OccupancyIncidents:
             "open": encode(self.open.values()),
             "zone_key": np.array(list(self.open), np.uint64),
             "is_lost": np.array([key in self._lost for key in self.open], np.bool_),
+            "uncounted": self._counts.uncounted,
             "hosted": np.array(list(self._host_of.items()), np.bytes_).ravel(),
         }
 
     def restore(self, state: State) -> None:
         self.open = dict(zip(state["zone_key"].tolist(), decode(state["open"]), strict=True))
         self._lost = set(state["zone_key"][state["is_lost"]].tolist())
+        self._counts.uncounted = state["uncounted"]
         hosted = strings(state["hosted"])
         self._host_of = dict(zip(hosted[::2], hosted[1::2], strict=True))
 

@@ -1,5 +1,7 @@
 """Zones over their capacity. Times are minutes, and the zone has a radius of 300 m."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,9 @@ from stream_engine.alerts.wording import summary
 from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer
 from stream_engine.analyzers.traffic.disruption import Disruptions
 from stream_engine.core.analyzer import Selection
+from stream_engine.core.clusters import ClusteredTick
+from stream_engine.core.doubts import Doubt, Doubts
+from stream_engine.core.identity import keys_of
 from stream_engine.core.pings import Pings
 from stream_engine.engine.declarations import load_declarations
 from stream_engine.engine.pipeline import Engine
@@ -23,7 +28,7 @@ from tests.support.pipeline import Pipeline
 (NEEDS,) = (each.needs for each in load_declarations() if each.name == "incidents")
 
 
-def told(script, disruptions=None, **zone):
+def told(script, disruptions=None, doubts=None, **zone):
     """Each incident's events. An analyzer that is restored at every tick must give the same."""
     incidents = {"zones": zone_file(name="Berth", **zone), "timezone": "UTC"}
     settings, events = quick_settings(incidents=incidents), []
@@ -33,6 +38,9 @@ def told(script, disruptions=None, **zone):
             break
         if at := (disruptions or {}).get(minute_of(step.tick.time_s)):
             step.values[Disruptions] = Disruptions([at(step.tick.time_s)])
+        if doubted := (doubts or {}).get(minute_of(step.tick.time_s)):
+            clustered = step.values[ClusteredTick]
+            step.values[ClusteredTick] = replace(clustered, tick=replace(step.tick, doubts=doubted))
         inputs = [step.values.get(kind) for kind in NEEDS]
         events += (news := steady.advance(*inputs))
         assert as_json(restored.advance(*inputs)) == as_json(news)
@@ -92,6 +100,15 @@ def test_sparse_pings_do_not_make_it_flap_and_silence_ends_it_as_lost():
     script = Script().stand("ship", 2, range(0, 201, 40)).watch([600, 601])
     (story,) = told(script, capacity=1)
     assert (story[-1].data["reason"], minute_of(story[-1].data["end"]) // 10) == ("data_lost", 20)
+
+
+def test_a_misplaced_object_and_a_former_id_do_not_count():
+    script = Script().stand("old", 1, range(10)).stand("new", 1, range(10, 50), east=100)
+    script.stand("lost", 1, range(20, 25), east=-100).visit("tug", 1, range(40, 45), east=200)
+    old, new, lost = keys_of(np.array([b"old-0", b"new-0", b"lost-0"]))[:, None]
+    doubts = dict.fromkeys(range(20, 25), Doubts(lost, np.array([Doubt.MISPLACED], np.uint8)))
+    (story,) = told(script, doubts=doubts | {10: Doubts(old_key=old, new_key=new)}, capacity=1)
+    assert (outline_of(story)[1:3], story[-1].data["peak_size"]) == ((40, 44), 2)
 
 
 def test_a_capacity_applies_only_in_its_schedule():
