@@ -3,17 +3,20 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Mapping
+from typing import Any
 
 from stream_engine.alerts.hooks import make_hook
-from stream_engine.alerts.intake import Intake
-from stream_engine.alerts.journal import Journal
+from stream_engine.alerts.journal import Journal, KafkaNames
 from stream_engine.alerts.metrics import AlertMetrics
 from stream_engine.alerts.policy import PagingPolicy
 from stream_engine.alerts.sender import HookSender
 from stream_engine.alerts.settings import AlertSettings
 from stream_engine.alerts.state import AlertState
 from stream_engine.core.settings import Settings
+from stream_engine.kafka.storage.progress import upgrade_progress
+from stream_engine.kafka.subscriber.intake import Intake
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,7 @@ class LeaderSession:
     ) -> None:
         hooks = settings[AlertSettings].hooks
         self.state, self.intake, self._journal = AlertState(hooks, stored), intake, journal
+        self._names, self._progress_offsets = KafkaNames(settings), {0: 0}
         self.policy = PagingPolicy(settings, self.state, metrics)
         self._senders = [
             HookSender(make_hook(name, hook, settings.name), self.state, self._save, metrics)
@@ -44,10 +48,23 @@ class LeaderSession:
         trouble = self.intake.problem or self._journal.problem
         return trouble or (None if self.policy.has_caught_up else "catching up")
 
+    async def take(self, topic: str, partition: int, records: list[Any]) -> None:
+        for record in records:
+            place, message = (partition, record.offset), record.value or b""
+            if topic == self._names.progress:
+                self.policy.take_progress(upgrade_progress(message), time.time())
+                self._progress_offsets[partition] = record.offset + 1
+            elif topic == self._names.incidents:
+                self.policy.take_incident(*place, message, time.time())
+            else:
+                self.policy.take_other(self._names.inputs[topic], *place, message, time.time())
+
     async def run(self) -> None:
         """Until it is cancelled. What is undelivered then is in the journal for the next leader."""
         self._log_start()
-        reading = asyncio.create_task(self.intake.run(self.state.offsets_of))
+        offsets = {name: self.state.offsets_of(each) for name, each in self._names.inputs.items()}
+        offsets[self._names.progress] = self._progress_offsets
+        reading = asyncio.create_task(self.intake.run(offsets))
         sending = [asyncio.create_task(sender.run()) for sender in self._senders]
         tasks = [reading, *sending, asyncio.create_task(self._keep_saving())]
         try:

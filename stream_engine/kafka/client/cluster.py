@@ -145,6 +145,13 @@ class Cluster:
             end = (await self.end_offsets(topic, [partition]))[partition]
         return range(start, end)
 
+    async def offset_at(self, topic: str, partition: int, written_ms: int) -> int | None:
+        """Of the first record that was written at or after that time, by the wall clock."""
+        place = TopicPartition(topic, partition)
+        async with with_deadline(f"find the offsets of {topic}"):
+            found = (await self._consumer.offsets_for_times({place: written_ms}))[place]
+        return None if found is None else int(found.offset)
+
     async def end_offsets(
         self, topic: str, partitions: Iterable[int], *, committed: bool = True
     ) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Reads the committed events from the state's own offsets, and the detector's progress.
+"""Reads the committed records of some topics, from the offsets in a subscriber's own state.
 
 Faust's topics cannot serve here. They give records of aborted transactions too, and start from the
 group's offsets, which are committed apart from the state.
@@ -6,10 +6,9 @@ group's offsets, which are committed apart from the state.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
-from stream_engine.alerts.journal import KafkaNames
 from stream_engine.kafka.client.cluster import Cluster
 from stream_engine.kafka.client.connection import BrokerTroubleError
 from stream_engine.kafka.client.reader import open_reader
@@ -26,24 +25,20 @@ Forward = Callable[[str, int, list[Any]], Awaitable[None]]
 
 
 class Intake:
-    def __init__(
-        self, kafka: KafkaSettings, names: KafkaNames, cluster: Cluster, forward: Forward
-    ) -> None:
-        self._kafka, self._names, self._cluster, self._forward = kafka, names, cluster, forward
-        self._progress_offset = 0
+    def __init__(self, kafka: KafkaSettings, cluster: Cluster, forward: Forward) -> None:
+        self._kafka, self._cluster, self._forward = kafka, cluster, forward
         self._is_at_end: dict[tuple[str, int], bool] = {}
         self.problem: str | None = None
 
-    @property
-    def is_at_end(self) -> bool:
-        """Whether every event on the topics is in the state."""
-        ends = [end for (topic, _), end in self._is_at_end.items() if topic != self._names.progress]
+    def is_at_end(self, topics: Collection[str]) -> bool:
+        """Whether every record of those topics is in the state."""
+        ends = [end for (topic, _), end in self._is_at_end.items() if topic in topics]
         return bool(ends) and all(ends)
 
-    async def run(self, offsets_of: Callable[[str], Mapping[int, int]]) -> None:
+    async def run(self, offsets: Mapping[str, Mapping[int, int]]) -> None:
         """Until it is cancelled. After trouble it starts again at each topic's offsets, which are
         the state's own and advance with it, so that no event is taken twice."""
-        self._offsets = {name: offsets_of(each) for name, each in self._names.inputs.items()}
+        self._offsets = offsets
         while True:
             try:
                 await self._read_all()
@@ -72,14 +67,13 @@ class Intake:
             await asyncio.gather(*readers, return_exceptions=True)
 
     async def _places(self) -> set[tuple[str, int]]:
-        places = {(self._names.progress, 0)}
-        for topic in self._names.inputs:
+        places = set()
+        for topic in self._offsets:
             places |= {(topic, each) for each in range(await self._cluster.partition_count(topic))}
         return places
 
     async def _read(self, topic: str, partition: int) -> None:
-        place, is_progress = (topic, partition), topic == self._names.progress
-        start = self._progress_offset if is_progress else self._offsets[topic].get(partition, 0)
+        place, start = (topic, partition), self._offsets[topic].get(partition, 0)
         kept = await self._cluster.offset_range(*place, reached=start)
         if not kept.start <= start <= kept.stop:  # Retention has passed it, or the topic is new.
             start = kept.start
@@ -89,8 +83,6 @@ class Intake:
                 if records := await reader.read(FETCH_WAIT_S):
                     self._is_at_end[place] = False
                     await self._forward(topic, partition, records)
-                if is_progress:
-                    self._progress_offset = reader.position
                 self._is_at_end[place] = reader.lag == 0
                 if reader.lag is not None:
                     self.problem = None
