@@ -32,16 +32,16 @@ class Rules(NamedTuple):
 class Progress(NamedTuple):
     """Each visit that was open or has started, by its object's key and then by age."""
 
-    old_row: Ints
-    """Among those that were open."""
+    source: Ints
+    """Its last ping: a row of those that were open, or of the batch as if that followed them."""
     zone: Ints
     start_us: Ints
     last_us: Ints
     first_ping: Ints
     """Each `_ping` is a row of this batch, or `NONE`."""
-    last_ping: Ints
     overstay_ping: Ints
     """The first that is past the zone's longest stay."""
+    has_overstayed: Ints
     reason: Ints
     ending_us: Ints
     """When it ceased to count as open, which is after its last ping."""
@@ -75,7 +75,7 @@ def follow(visits: State, pings: Pings, held: Holdings, shapes: Shapes, rules: R
 def _follow(
     old: _Open, pings: _Batch, held: Holdings, shapes: Shapes, rules: Rules, out: Progress
 ) -> int:
-    old_row, zones, start_us, last_us, first_ping, last_ping, overstay_ping, reason, ending_us = out
+    source, zones, start_us, last_us, first_ping, overstay_ping, is_over, reason, ending_us = out
     old_key, old_zone, old_start_us, old_last_us, has_overstayed = old
     (key, time_us, lon, lat), (first_held, held_zone, _) = pings, held
     margin_m, max_gap_us, max_stay_us, reach = rules
@@ -88,7 +88,8 @@ def _follow(
         if is_past_end or ping == 0 or key[ping] != key[ping - 1]:
             open_count = 0
             while taken < len(old_key) and (is_past_end or old_key[taken] <= key[ping]):
-                old_row[count], zones[count] = taken, old_zone[taken]
+                source[count], zones[count] = taken, old_zone[taken]
+                is_over[count] = has_overstayed[taken]
                 start_us[count], last_us[count] = old_start_us[taken], old_last_us[taken]
                 current[open_count] = count
                 open_count += not is_past_end and old_key[taken] == key[ping]
@@ -106,19 +107,18 @@ def _follow(
             if now_us - last_us[visit] > max_gap_us:
                 reason[visit], ending_us[visit] = SILENCE, last_us[visit] + max_gap_us + 1
             elif inside[zone] == ping or (is_near and is_within(shapes, zone, x, y, margin_m)):
-                last_us[visit], last_ping[visit], visiting[zone] = now_us, ping, ping
+                last_us[visit], source[visit], visiting[zone] = now_us, len(old_key) + ping, ping
                 current[kept] = visit
                 kept += 1
-                if now_us - start_us[visit] > max_stay_us[zone] and overstay_ping[visit] == NONE:
-                    was_told = old_row[visit] != NONE and has_overstayed[old_row[visit]]
-                    overstay_ping[visit] = NONE if was_told else ping
+                if now_us - start_us[visit] > max_stay_us[zone] and not is_over[visit]:
+                    overstay_ping[visit], is_over[visit] = ping, True
             else:
                 reason[visit], ending_us[visit] = LEFT, now_us
         open_count = kept
         for entry in range(first_held[ping], first_held[ping + 1]):
             if visiting[held_zone[entry]] != ping:
                 zones[count], start_us[count], last_us[count] = held_zone[entry], now_us, now_us
-                first_ping[count] = last_ping[count] = ping
+                first_ping[count], source[count], is_over[count] = ping, len(old_key) + ping, False
                 current[open_count] = count
                 open_count, count = open_count + 1, count + 1
     return count

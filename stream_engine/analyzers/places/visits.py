@@ -109,18 +109,15 @@ class VisitTracker(PingAnalyzer):
             progress.ending_us[rows] = np.minimum(progress.last_us[rows] + gap_us, now_us) + 1
 
     def _visits_after(self, progress: Progress, pings: Pings) -> State:
-        old, has_ping = self._open, progress.last_ping != NONE
-        rows = np.where(has_ping, len(old["key"]) + progress.last_ping, progress.old_row)
         of_last_ping = {
-            name: np.concatenate((old[name], getattr(pings, name))).take(rows)
+            name: np.concatenate((self._open[name], getattr(pings, name))).take(progress.source)
             for name in ("key", "id", "lon", "lat")
         }
-        had_overstayed = np.append(old["has_overstayed"], False).take(progress.old_row)
         return of_last_ping | {
             "zone": progress.zone,
             "start_us": progress.start_us,
             "last_us": progress.last_us,
-            "has_overstayed": had_overstayed | (progress.overstay_ping != NONE),
+            "has_overstayed": progress.has_overstayed.astype(np.bool_),
         }
 
     def _in_order(self, listed: Ints, zone: Ints) -> _Changes:
@@ -131,13 +128,9 @@ class VisitTracker(PingAnalyzer):
         return _Changes._make(_count_on(occupancy, zone, listed, order))
 
     def _value_of(self, visits: State, progress: Progress, changes: _Changes) -> FleetVisits:
-        is_new, is_open = progress.old_row == NONE, progress.reason == NONE
+        is_new, is_open = progress.first_ping != NONE, progress.reason == NONE
         is_lost = progress.reason == SILENCE
-        occupancy, starts = (
-            np.zeros(len(is_new), np.int64),
-            np.flatnonzero(changes.kind == _STARTED),
-        )
-        occupancy[changes.visit.take(starts)] = changes.occupancy.take(starts)
+        occupancy = _at_starts(changes, len(is_new))
         key, start_us, lon, lat = (visits[name] for name in ("key", "start_us", "lon", "lat"))
         zone_key = self._zone_keys.take(visits["zone"])
         return FleetVisits(key, zone_key, start_us, is_new, is_open, is_lost, occupancy, lon, lat)
@@ -154,10 +147,10 @@ class VisitTracker(PingAnalyzer):
         return self._events(visits | {"reason": reasons}, changes, Pings.concat([]))
 
     def _events(self, visits: State, changes: _Changes, pings: Pings) -> Events:
-        own = self._selection.share.rows(visits["key"])
-        is_kept = self._keeps.take(changes.kind)
-        is_kept &= (own.start <= changes.visit) & (changes.visit < own.stop)
-        if not is_kept.all():
+        if self._selection.share.count > 1 or not self._keeps.all():
+            own = self._selection.share.rows(visits["key"])
+            is_kept = self._keeps.take(changes.kind)
+            is_kept &= (own.start <= changes.visit) & (changes.visit < own.stop)
             changes = _Changes._make(column.compress(is_kept) for column in changes)
         told = self._time_s or 0, visits, changes, pings, self._names, self._index.zones
         return LazyEvents(len(changes.kind), partial(_visit_events, *told))
@@ -207,6 +200,14 @@ def _count_on(occupancy: Ints, zones: Ints, listed: Ints, order: Ints) -> Ints:
         changes[0, place], changes[1, place], changes[2, place] = kind, visit, ping
         changes[3, place] = occupancy[zones[visit]]
     return changes
+
+
+@kernel
+def _at_starts(changes: _Changes, visits: int) -> Ints:
+    occupancy = np.zeros(visits, np.int64)
+    for change, visit in enumerate(changes.visit):
+        occupancy[visit] += changes.occupancy[change] * (changes.kind[change] == _STARTED)
+    return occupancy
 
 
 def _visit_events(

@@ -15,6 +15,7 @@ import numpy as np
 from stream_engine.core.arrays import Floats, Floats32, Ints, Keys
 from stream_engine.core.identity import keys_of
 from stream_engine.core.kernel import kernel, signed
+from stream_engine.core.prefetch import layout, prefetch
 from stream_engine.core.zones.lookup import Zone
 from stream_engine.core.zones.shapes import (
     EAST,
@@ -36,6 +37,8 @@ MAX_ZONES_AT_A_POSITION = 256
 _SMALLEST_CELL_DEGREES = 4.0**-7
 _GOLDEN_RATIO = 0.618034
 _BLOCK = 4096
+_AHEAD = 8
+"""Memory is asked for this many steps before it is read."""
 _ANY_SHAPE = -1
 """For a position at a pole or on the antimeridian, whose other coordinates lie in other cells."""
 
@@ -146,8 +149,14 @@ def _candidates(
             slot = int((lon[at] + 180) * grids[grid]) * stride + int((lat[at] + 180) * grids[grid])
             slot &= len(first) - 2
             spans[at - start, grid, 0], spans[at - start, grid, 1] = first[slot], first[slot + 1]
-    count = np.uint64(0)
+    count, (address, row_bytes) = np.uint64(0), layout(listed)
+    box_address, box_bytes = layout(box)
     for at in range(start, stop):
+        for grid in range(len(grids)):
+            upcoming = signed(spans[min(at + _AHEAD, stop - 1) - start, grid, 0])
+            prefetch(address + row_bytes * upcoming)
+            prefetch(box_address + box_bytes * upcoming)
+            prefetch(box_address + box_bytes * upcoming + 64)
         x, y = lon[at], lat[at]
         if signed(count) + longest >= len(pairs):
             return at, signed(count)
@@ -175,7 +184,11 @@ def _test(
         spans[pair, 0], spans[pair, 1] = first_edge[band], first_edge[band + 1]
     everywhere = (pairs[:, 1] == _ANY_SHAPE).sum()
     zones, count = np.empty(len(pairs) + everywhere * MAX_ZONES_AT_A_POSITION + 1, np.int64), 0
+    address, row_bytes = layout(edge)
     for pair in range(len(pairs)):
+        upcoming = address + row_bytes * spans[min(pair + _AHEAD, len(pairs) - 1), 0]
+        for line in range(3):
+            prefetch(upcoming + 64 * line)
         at, shape = pairs[pair, 0], pairs[pair, 1]
         x, y = lon[at], lat[at]
         if shape == _ANY_SHAPE:

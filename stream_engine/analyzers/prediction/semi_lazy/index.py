@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_engine.analyzers.prediction.processor import layout, on_threads, prefetch
+from stream_engine.analyzers.prediction.processor import on_threads
 from stream_engine.analyzers.prediction.semi_lazy.signals import COLUMNS, WAY, dissimilarities
 from stream_engine.analyzers.prediction.semi_lazy.smallest import (
     NO_KEY,
@@ -25,6 +25,7 @@ from stream_engine.analyzers.prediction.semi_lazy.smallest import (
 )
 from stream_engine.core.arrays import Floats32, Ints, Ints32
 from stream_engine.core.kernel import kernel
+from stream_engine.core.prefetch import layout, prefetch
 from stream_engine.core.state import State
 
 REFERENCES = 31

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_engine.analyzers.prediction.history import METRES_PER_SQUARE, UNKNOWN
-from stream_engine.analyzers.prediction.processor import layout, prefetch
 from stream_engine.analyzers.prediction.ring import Ring
 from stream_engine.analyzers.prediction.semi_lazy.index import REFERENCES
 from stream_engine.analyzers.prediction.semi_lazy.parameters import (
@@ -21,6 +20,7 @@ from stream_engine.analyzers.prediction.semi_lazy.parameters import (
 from stream_engine.analyzers.prediction.semi_lazy.signals import ORIGIN, WAY, frame_of
 from stream_engine.core.arrays import Array, Floats32, Ints32
 from stream_engine.core.kernel import kernel
+from stream_engine.core.prefetch import layout, prefetch
 
 MEMBERS = REFERENCES + 1
 BLOCK_OBJECTS = 192

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from stream_engine.analyzers.prediction.processor import layout, prefetch
+from stream_engine.core.prefetch import layout, prefetch
 
 
 def test_prefetch_compiles_to_the_hint():
