@@ -1,7 +1,7 @@
 """A supplier that repeats its objects' last positions, with new times.
 
 One object that halts has stopped, and so have many that halt at one place. But far more halts than
-usual, all at once and each by itself, are a freeze. It takes in every object whose position has
+usual, all at once and far apart, are a freeze. It takes in every object whose position has
 just begun to repeat, and lasts for each until it moves, or until most of those that halted have.
 """
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from stream_engine.core.arrays import Floats
 from stream_engine.core.clusters import cluster_points
+from stream_engine.core.geo.sphere import EARTH_RADIUS_M
 from stream_engine.core.health.tracks import (
     DWELLS,
     FROZEN,
@@ -23,7 +24,9 @@ from stream_engine.core.health.tracks import (
 )
 from stream_engine.core.state import State
 
-_LEAST_ALONE = 4
+_LEAST_HALTS = 4
+_WIDEST_RADII, _MEMBERS_A_RADIUS = 5, 3
+"""A gathering is no wider than this, and no thinner."""
 _LEAST_RATIO = 3
 _LEAST_SURPRISE = 13
 """The negative logarithm of a bound on the chance of so many halts."""
@@ -70,8 +73,15 @@ class FreezeWatch:
                 self._peak = 0
 
     def _are_apart(self, xyz: Floats, usual: float, movers: int) -> bool:
-        alone = len(xyz) - len(cluster_points(xyz, 2 * self._rules.radius_m, 3).rows)
-        return _is_surprising(alone, usual) or (alone >= _LEAST_ALONE and 2 * len(xyz) >= movers)
+        """Whether enough of them are in no group, or in one that is unlike a gathering."""
+        radius_m, apart = self._rules.radius_m, len(xyz)
+        if len(groups := cluster_points(xyz, 2 * radius_m, 3)):
+            members, firsts = xyz[groups.rows], groups.start[:-1]
+            sides = np.maximum.reduceat(members, firsts) - np.minimum.reduceat(members, firsts)
+            radii = np.minimum(groups.sizes / _MEMBERS_A_RADIUS, _WIDEST_RADII)
+            is_compact = EARTH_RADIUS_M * np.linalg.norm(sides, axis=1) <= radii * radius_m
+            apart -= int(groups.sizes[is_compact].sum())
+        return _is_surprising(apart, usual) or (apart >= _LEAST_HALTS and 2 * len(xyz) >= movers)
 
     def save(self) -> State:
         return {"sums": np.array((self._halts, self._movers, self._ticks, self._peak))}
@@ -83,6 +93,6 @@ class FreezeWatch:
 
 def _is_surprising(count: int, usual: float) -> bool:
     """By Chernoff's bound for a Poisson count. Real counts vary more, hence the ratio."""
-    if count < max(_LEAST_ALONE, _LEAST_RATIO * usual):
+    if count < max(_LEAST_HALTS, _LEAST_RATIO * usual):
         return False
     return count * math.log(count / usual) - count + usual >= _LEAST_SURPRISE

@@ -180,10 +180,11 @@ def follow(tracks: Tracks, rows: Ints, time_s: Floats, xyz: Floats, rules: Rules
                 is_leap = step_m > max(LEAP_M, top_m_s * gap_s) and rules.max_speed_m_s < math.inf
                 if before & DISPLACED or (is_leap and not before & FROZEN):
                     marks = _displace(tracks, row, marks, xyz, ping, now_s, top_m_s, is_leap, rules)
-                if not is_leap:
+                is_young = tracks.moves[row] < _SETTLED_MOVES  # It may be an aircraft.
+                if not is_leap or (is_young and step_m <= rules.max_speed_m_s * gap_s):
                     tracks.pace_m_s[row] = max(tracks.pace_m_s[row], step_m / gap_s)
-                    if step_m >= TRAVEL_M_S * gap_s and not is_absence:
-                        marks |= TRAVELLED
+                if step_m >= TRAVEL_M_S * gap_s and not (is_leap or is_absence):
+                    marks |= TRAVELLED
                 is_unbroken = not (is_absence or before & FROZEN) and gap_s <= 3 * usual_s
                 if before & DWELLS and is_unbroken and step_m > rules.radius_m:
                     marks |= HOPPED
