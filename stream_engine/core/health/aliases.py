@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_engine.core.arrays import Floats, Floats32, Ints
-from stream_engine.core.geo.sphere import EARTH_RADIUS_M
+from stream_engine.core.geo.sphere import EARTH_RADIUS_M, distances_m
 from stream_engine.core.health.tracks import (
     COARSE,
     HEIR,
@@ -60,7 +60,8 @@ def find_handovers(tracks: Tracks, present: Present, tick_s: int, rules: Rules) 
     new = present.having(NEW)
     new_rows, old = present.row[new], np.full(len(new), _NOBODY)
     born_s = tracks.born_s[new_rows]
-    silent, reach_m = _silent_near(tracks, present, new_rows, born_s.min(), born_s.max())
+    times_s = born_s.min(), born_s.max(), tick_s + rules.lookahead_s
+    silent, reach_m = _silent_near(tracks, present, new_rows, *times_s)
     is_final = np.zeros(len(new), np.bool_)
     if len(silent):
         rows = present.row[silent]
@@ -71,10 +72,17 @@ def find_handovers(tracks: Tracks, present: Present, tick_s: int, rules: Rules) 
         is_final = old != _NOBODY
         _pair(tracks, rows, reach_m, np.flatnonzero(~is_overdue), new_rows, old)
     is_waiting = (old != _NOBODY) & ~is_final
-    present.mark(tracks, new[~is_waiting], 0, NEW)
+    present.mark(
+        tracks, new[is_final | ~is_waiting & (born_s <= tick_s - rules.interval_s)], 0, NEW
+    )
     found = Handovers(silent[old[is_final]], new[is_final], new[is_waiting])
     if len(found.old):
-        present.mark(tracks, found.new[present.marks[found.old] & HEIR != 0], SECOND_HEIR)
+        moved_m = distances_m(
+            tracks.xyz[present.row[found.old]],
+            tracks.landing[new_rows[is_final]].astype(np.float64),
+        )
+        is_second = (present.marks[found.old] & HEIR != 0) & (moved_m <= rules.radius_m)
+        present.mark(tracks, found.new[is_second], SECOND_HEIR)
         present.mark(tracks, found.old, REPLACED)
         present.mark(tracks, found.new, HEIR)
         tracks.forebear[present.row[found.new]] = present.key[found.old]
@@ -83,9 +91,9 @@ def find_handovers(tracks: Tracks, present: Present, tick_s: int, rules: Rules) 
 
 @kernel
 def _silent_near(
-    tracks: Tracks, present: Present, new_rows: Ints, first_s: float, last_s: float
+    tracks: Tracks, present: Present, new_rows: Ints, first_s: float, last_s: float, now_s: float
 ) -> tuple[Ints, Floats]:
-    """Those that ids born between these times may replace, and how far each may have got."""
+    """Those that have missed a ping while new ids came, and how far each may have got."""
     silent, reach_m, count = np.empty(len(present.row), np.int64), np.empty(len(present.row)), 0
     for old, row in enumerate(present.row):
         is_near = len(new_rows) > _MAX_TRIES  # Then `_pair` is the quicker test.
@@ -96,7 +104,7 @@ def _silent_near(
         if not is_near or present.marks[old] & REPLACED:
             continue
         heard_s, gap_s = tracks.heard_s[row], tracks.gap_s[row]
-        if gap_s and first_s - _LATEST_GAPS * gap_s <= heard_s < last_s:
+        if gap_s and first_s - _LATEST_GAPS * gap_s <= heard_s < min(last_s, now_s - gap_s):
             least_m_s = _STARTING_M_S if present.marks[old] & HEIR else 0.0
             travel_m = max(_OVERDUE_GAPS * tracks.pace_m_s[row], least_m_s) * gap_s
             silent[count], reach_m[count] = old, min(_NOISE_M + travel_m, _MAX_REACH_M)

@@ -9,11 +9,12 @@ from stream_engine.core.clusters import cluster_points
 from stream_engine.core.geo.sphere import lon_lat
 from stream_engine.core.health import tracks as marks
 from stream_engine.core.health.faults import Fault, Sighting
-from stream_engine.core.health.tracks import LEAP_M, Present, Tracks
+from stream_engine.core.health.tracks import Present, Tracks
 from stream_engine.core.object_table import ABSENT, ObjectRegister
 
 _LEAST_OBJECTS = 3
 _LEAST_SHARE = 0.02
+_CROWD_SHARE = 0.1
 _LEAST_CROWD = 10
 """So many would have paged, in a fleet of any size."""
 _LEAST_STRAYS = 5
@@ -40,7 +41,10 @@ def sight_faults(
         Fault.LOST_SIGN: int(np.count_nonzero(straying & marks.FLIPS)),
     }
     # By chance, an id may appear where another fell silent. It seldom happens twice in a row.
-    if count(marks.SECOND_HEIR) >= least or 2 * count(marks.HEIR) > fleet:
+    if (
+        count(marks.SECOND_HEIR) >= max(least, count(marks.HEIR) / 2)
+        or 2 * count(marks.HEIR) > fleet
+    ):
         heirs = present.row[own & (marks.HEIR | marks.REPLACED) == marks.HEIR]
         forebears = objects.find(tracks.forebear[heirs])
         is_gone = (forebears == ABSENT) | (tracks.marks[forebears] & marks.REPLACED != 0)
@@ -51,8 +55,9 @@ def sight_faults(
             tracks, present, tracks.xyz[present.row[present.having(marks.SWAPPED)]]
         )
         found[Fault.SWAPPED] = found[Fault.SWAPPED]._replace(area=area)
-    if count(_LEAPT_AWAY) >= min(least, _LEAST_CROWD) and Fault.COARSE not in found:
-        found |= _false_place(tracks, present, min(least, _LEAST_CROWD), tick_s)
+    crowd = min(max(_LEAST_OBJECTS, _CROWD_SHARE * fleet), _LEAST_CROWD)
+    if count(_LEAPT_AWAY) >= crowd and Fault.COARSE not in found:
+        found |= _false_place(tracks, present, crowd, radius_m, tick_s)
     # In a small fleet, one shared id is worth telling.
     sharing = int(np.count_nonzero(straying & (marks.FLIPS | marks.SWAPS | marks.STACKED) == 0))
     if sharing >= max(1, _LEAST_SHARE * fleet):
@@ -68,10 +73,10 @@ def _largest_group(xyz: Floats, radius_m: float) -> Ints:
 
 
 def _false_place(
-    tracks: Tracks, present: Present, least: float, tick_s: int
+    tracks: Tracks, present: Present, least: float, radius_m: float, tick_s: int
 ) -> dict[Fault, Sighting]:
     xyz = tracks.xyz[present.row[present.having(_LEAPT_AWAY)]]
-    xyz = xyz[_largest_group(xyz, LEAP_M / 2)]
+    xyz = xyz[_largest_group(xyz, radius_m)]
     if len(xyz) < least:
         return {}
     lon, lat = lon_lat(xyz.sum(axis=0)).tolist()

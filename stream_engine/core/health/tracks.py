@@ -51,7 +51,7 @@ FLIPS = 1 << 15  # A recent stray ping had lost a sign.
 SWAPS = 1 << 16  # A recent stray ping was swapped.
 NEW = 1 << 17  # It is not yet known whether it replaces another id.
 UNDER_WAY = 1 << 18  # It has travelled so lately that a halt would be news.
-SECOND_HEIR = 1 << 19  # The id that it replaced had replaced another.
+SECOND_HEIR = 1 << 19  # It replaced an id nearby, which had replaced another.
 
 _OF_POSITION = DWELLS | TRAVELLED | HALTED | HOPPED | LEAPT | FROZEN | STACKED | COARSE | SWAPPED
 _DOUBTFUL = DISPLACED | FROZEN | STACKED | COARSE | SWAPPED
