@@ -3,6 +3,6 @@
 input        jumps, labels -> tracks
 features     matching (geolets), motion; running keeps both up in the stream
 training     training -> transformer -> partition, selection. Only these need scikit-learn
-verdicts     classifier -> forest, stored by model_file
+verdicts     verdicts -> classifier -> forest, stored by model_file
 reasons      rules, explanation
 """

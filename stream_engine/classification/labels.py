@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from stream_engine.classification.tracks import MIN_PINGS
+from stream_engine.classification.tracks import MIN_PINGS, TOO_SHORT, Tracks
 from stream_engine.core.arrays import Texts
 from stream_engine.core.errors import InputError
 from stream_engine.core.identity import strings
@@ -46,6 +46,14 @@ def labels_of(trajectories: Trajectories, column: str, paths: Sequence[PurePath]
             f"such as the one at {place(trajectories.bounds[bare[0]])}. Label or remove them."
         )
     return labels
+
+
+def training_set(trajectories: Trajectories, labels: Texts) -> tuple[Tracks, Texts, list[str]]:
+    """The tracks that are long enough, their labels, and a note on the others."""
+    usable = trajectories.lengths >= MIN_PINGS
+    check_classes(labels[usable])
+    note = f"Left out {(~usable).sum():,} of the trajectories as {TOO_SHORT}."
+    return Tracks.of(trajectories)[usable], labels[usable], [] if usable.all() else [note]
 
 
 def check_classes(labels: Texts) -> None:

@@ -8,6 +8,7 @@ from its last ping alone.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +16,14 @@ from numpy.typing import ArrayLike
 from stream_engine.core.arrays import Array, Floats, Ints
 from stream_engine.core.geo.sphere import EARTH_RADIUS_M, east_north, unit_vectors
 from stream_engine.core.kernel import kernel
+from stream_engine.core.pings import Pings
+from stream_engine.core.settings.trajectory import TrajectorySettings
 from stream_engine.core.times import US_PER_S
 from stream_engine.core.trajectories import Trajectories
 
 MIN_PINGS = 3
 """With fewer there is no turn and no change of speed, so a track is too short to judge."""
+TOO_SHORT = f"too short to judge: under {MIN_PINGS} pings"
 
 _BOUNDS = (1e11, 180, 90)
 
@@ -40,27 +44,25 @@ class Tracks:
     @staticmethod
     def of(trajectories: Trajectories) -> "Tracks":
         pings, bounds = trajectories.pings, trajectories.bounds
-        return Tracks._unrolled(pings.time_us, pings.lon, pings.lat, bounds)
+        xyz, xy_m = unit_vectors(pings.lon, pings.lat), np.zeros((len(pings), 2))
+        tracks = Tracks(pings.time_us, xyz, xy_m, bounds[:-1].copy(), bounds[1:].copy())
+        unroll(xyz, xy_m, tracks.start, tracks.stop)
+        return tracks
 
     @staticmethod
     def of_arrays(arrays: Sequence[ArrayLike]) -> "Tracks":
-        """From one array per track, whose rows are (epoch seconds, lon, lat) in time order."""
-        tables = [np.asarray(array, np.float64) for array in arrays]
+        """From one array per track, whose rows are (epoch seconds, lon, lat). As in a file, they
+        may be in any order, and of several at one time the least position counts."""
+        tables = [np.asarray(_in_column_order(array), np.float64) for array in arrays]
         for index, table in enumerate(tables):
             if table.shape[1:] != (3,) or not len(table) or not (abs(table) <= _BOUNDS).all():
                 raise ValueError(f"Track {index} is not rows of (epoch seconds, lon, lat).")
-            if (np.diff(np.round(table[:, 0] * US_PER_S)) <= 0).any():
-                raise ValueError(f"The times of track {index} do not rise.")
-        time_s, lon, lat = np.concatenate([np.empty((0, 3)), *tables]).T.copy()
-        bounds = np.cumsum([0, *map(len, tables)])
-        return Tracks._unrolled(np.round(time_s * US_PER_S).astype(np.int64), lon, lat, bounds)
-
-    @staticmethod
-    def _unrolled(time_us: Ints, lon: Floats, lat: Floats, bounds: Ints) -> "Tracks":
-        xyz, xy_m = unit_vectors(lon, lat), np.zeros((len(lon), 2))
-        tracks = Tracks(time_us, xyz, xy_m, bounds[:-1].copy(), bounds[1:].copy())
-        unroll(xyz, xy_m, tracks.start, tracks.stop)
-        return tracks
+        time_s, lon, lat = np.concatenate([np.empty((0, 3)), *tables]).T
+        # Trajectories are in the order of their ids, as text.
+        ids = np.array([b"%012d" % index for index in range(len(tables))], "S12")
+        lengths = [len(table) for table in tables]
+        pings = Pings.of(ids.repeat(lengths), np.round(time_s * US_PER_S), lon, lat)
+        return Tracks.of(Trajectories.of(pings, TrajectorySettings()))
 
     def __len__(self) -> int:
         return len(self.start)
@@ -87,6 +89,16 @@ class Tracks:
         """The first share of each track's pings, rounded up."""
         lengths = np.minimum(np.ceil(self.lengths * share).astype(np.int64), self.lengths)
         return replace(self, stop=self.start + lengths)
+
+
+def _in_column_order(track: Any) -> Any:
+    """A frame that names its longitude and latitude may have them anywhere."""
+    names = list(getattr(track, "columns", ()))
+    lon = [name for name in names if str(name).lower().startswith(("lon", "lng"))]
+    lat = [name for name in names if str(name).lower().startswith("lat")]
+    if len(lon) == len(lat) == 1:
+        return track[[name for name in names if name not in lon + lat] + lon + lat]
+    return track
 
 
 @kernel

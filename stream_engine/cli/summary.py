@@ -9,10 +9,6 @@ from pathlib import Path
 import numpy as np
 from rich.table import Table
 
-from stream_engine.analyzers.comovement.convoys_flocks import ConvoyFlockDetector
-from stream_engine.analyzers.comovement.swarms import SwarmDetector
-from stream_engine.analyzers.gatherings.detector import BestSeen, GatheringDetector
-from stream_engine.analyzers.gatherings.settings import CrowdSettings, GatheringSettings
 from stream_engine.analyzers.prediction.scores import read_scores
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
@@ -20,10 +16,10 @@ from stream_engine.cli.place_summary import PlaceSummary
 from stream_engine.cli.terminal import console, plain_table, printable
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.events import Event, count_by_name
-from stream_engine.core.health.faults import Fault
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import iso_time
+from stream_engine.engine import hints
 from stream_engine.engine.pipeline import Engine, Step
 
 SHOWN = 5
@@ -72,33 +68,21 @@ class Summary:
     def print(self, engine: Engine, notes: Sequence[str] = ()) -> None:
         for line in (*self._input_lines(engine), *notes):
             console.print(line)
-        health = engine.health()
-        for problem in health:
+        asked = self._settings, self._selection
+        for problem in engine.health():
             console.print(f"Feed:   {problem}")
         if self._largest:
             console.print(self._gathering_table())
-        elif self._selection.keeps("gathering.closed") or (
-            self._selection.keeps("crowd.closed") and not self._events["crowd.closed"]
-        ):
-            gatherings = engine.detector.find(GatheringDetector)
-            assert gatherings, "Its events are asked for."
-            if any(problem.fault == Fault.SILENT_WHEN_PARKED for problem in health):
-                console.print(
-                    "\nNo gathering: parked objects were absent. Raise snapshot.max_gap_s."
-                )
-            else:
-                blame = " The feed's faults may hide some." * bool(health)
-                console.print(f"\n{unmet_threshold(gatherings.best_seen, self._settings)}{blame}")
+        elif hint := hints.no_gathering(engine, *asked, self._events):
+            console.print(f"\n{hint}")
         if incidents := self._incident_table():
             console.print(incidents)
         for table in self._places.tables():
             console.print(table)
         if scores := self._score_table():
             console.print(scores)
-        for hint in self._comovement_hints(engine):
+        for hint in (*hints.switched_off(*asked), *hints.shortfalls(engine, *asked, self._events)):
             console.print(hint)
-        for limit, count in sorted(engine.limits_hit.items()):
-            console.print(f"The limit {limit} cut work short {count:,} times.")
 
     def _input_lines(self, engine: Engine) -> Iterator[str]:
         builder = engine.builder
@@ -114,16 +98,6 @@ class Summary:
         yield f"Ticks:  {self._ticks:,}{span}"
         counts = [f"{count:,} {name}" for name, count in sorted(self._events.items()) if count]
         yield f"Events: {', '.join(counts) or 'none'}"
-
-    def _comovement_hints(self, engine: Engine) -> Iterator[str]:
-        for kind in ("convoy", "flock", "swarm"):
-            names = f"{kind}.active", f"{kind}.closed"
-            if not self._selection.keeps_any(*names) or any(self._events[name] for name in names):
-                continue
-            if isinstance(ran := engine.detector.named(kind), ConvoyFlockDetector | SwarmDetector):
-                yield f"No {kind}: {ran.best_seen.unmet(self._settings.cluster)}."
-            elif self._selection.prefixes:
-                yield f"No {kind} was looked for. Add --set {kind}.enabled=true."
 
     def _gathering_table(self) -> Table:
         table = plain_table(
@@ -186,37 +160,3 @@ def _urgency(incident: Event) -> tuple[bool, float, int]:
 
 def place(center: Iterable[float]) -> str:
     return "{:.4f}, {:.4f}".format(*center)
-
-
-def unmet_threshold(best: BestSeen, settings: Settings) -> str:
-    """The first step from positions to gatherings that nothing passed."""
-    snapshot, cluster = settings.snapshot, settings.cluster
-    crowd, gathering = settings[CrowdSettings], settings[GatheringSettings]
-    if not best.objects:
-        cause = (
-            f"no tick (snapshot.interval_s = {snapshot.interval_s}) has a ping within "
-            f"snapshot.max_gap_s = {snapshot.max_gap_s:g} before it"
-        )
-    elif not best.cluster_size:
-        cause = (
-            f"cluster.min_points = {cluster.min_points} objects were never within "
-            f"cluster.radius_m = {cluster.radius_m:g} (at most {best.objects:,} were present at "
-            f"once, with snapshot.max_gap_s = {snapshot.max_gap_s:g})"
-        )
-    elif best.cluster_size < crowd.min_size:
-        cause = (
-            f"the largest cluster had {best.cluster_size} objects, "
-            f"under crowd.min_size = {crowd.min_size}"
-        )
-    elif best.chain_ticks < crowd.min_ticks:
-        cause = (
-            f"large clusters stayed in place (crowd.max_shift_m = {crowd.max_shift_m:g}) for at "
-            f"most {best.chain_ticks} ticks, under crowd.min_ticks = {crowd.min_ticks}"
-        )
-    else:
-        cause = (
-            f"no crowd always held gathering.min_participators = {gathering.min_participators} "
-            f"objects that stayed for gathering.min_presence = {gathering.min_presence} ticks "
-            f"(at most {best.participators} stayed that long in all)"
-        )
-    return f"No gathering: {cause}. `stream-engine inspect` suggests settings for a file."

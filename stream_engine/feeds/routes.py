@@ -1,8 +1,10 @@
-"""Reads a file that holds a route: positions that need have no id and no time."""
+"""Reads a file or a frame of positions that need have no id and no time, such as a route."""
 
 import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +18,17 @@ from stream_engine.core.temporary import temporary_path
 from stream_engine.core.times import NO_TIME
 from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
+from stream_engine.feeds.formats.frames import NoPositionsError, read_table
+from stream_engine.feeds.formats.pandas_frames import as_table
 from stream_engine.feeds.formats.recognition import read_source
-from stream_engine.feeds.formats.sources import Source, find_sources
+from stream_engine.feeds.formats.sources import find_sources
 from stream_engine.feeds.values.conversion import to_text
 from stream_engine.feeds.values.date_order import count_votes, decide_order
+from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.times import read_times
 from stream_engine.feeds.values.validation import Validator
+
+_Reader = Callable[[Mapper, Findings], Iterator[RawPings]]
 
 
 def read_route(path: Path, settings: InputSettings) -> Pings:
@@ -35,22 +42,44 @@ def read_route(path: Path, settings: InputSettings) -> Pings:
         sources, _ = find_sources([path], settings.encoding, scratch)
         if len(sources) != 1:
             raise InputError(f"A route is one file, which {path} is not.")
-        plain = InputSettings(timezone=settings.timezone, area=settings.area)
-        if settings.crs:  # Degrees would also pass for metres, but not the other way round.
-            with suppress(InputError):
-                return _read(sources[0], settings.model_copy(update={"crs": None}))
+        read = partial(read_source, sources[0])
+        return _read_either_way(read, settings, f"the route in {sources[0].path}")
+
+
+def read_positions(frame: object, settings: InputSettings) -> Pings | None:
+    """As `read_route`, with each point's row, counted from 1, as its offset.
+
+    None unless it is a table whose names or geometry tell where the positions are.
+    """
+    if (found := as_table(frame, settings)) is None:
+        return None
+    table, settings = found
+
+    def read(mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
+        return read_table(table(mapper), mapper, findings, lambda _name: None)
+
+    try:
+        return _read_either_way(read, settings, "the frame")
+    except NoPositionsError:
+        return None
+
+
+def _read_either_way(read: _Reader, settings: InputSettings, name: str) -> Pings:
+    if settings.crs:  # Degrees would also pass for metres, but not the other way round.
+        with suppress(InputError):
+            return _read(read, settings.model_copy(update={"crs": None}), name)
+    try:
+        return _read(read, settings, name)
+    except InputError as error:
         try:
-            return _read(sources[0], settings)
-        except InputError as error:
-            try:
-                return _read(sources[0], plain)
-            except InputError:
-                raise error from None
+            return _read(read, InputSettings(timezone=settings.timezone, area=settings.area), name)
+        except InputError:
+            raise error from None
 
 
-def _read(source: Source, settings: InputSettings) -> Pings:
+def _read(read: _Reader, settings: InputSettings, name: str) -> Pings:
     findings = Findings(settings)
-    batches = list(read_source(source, Mapper(settings, required=("lon", "lat")), findings))
+    batches = list(read(Mapper(settings, required=("lon", "lat")), findings))
     validator = Validator(settings.model_copy(update={"id_pattern": None}), findings)
     validator.time_format = settings.time_format or decide_order(count_votes(batches))
     timed = sum(
@@ -67,5 +96,5 @@ def _read(source: Source, settings: InputSettings) -> Pings:
     pings = Pings.concat([part.pings for part in parts])
     diagnosis = findings.diagnose(len(pings), Rejects.concat([p.rejects for p in parts]).counts())
     if diagnosis or not len(pings):
-        raise InputError(f"Cannot read the route in {source.path}. {diagnosis or 'It is empty.'}")
+        raise InputError(f"Cannot read {name}. {diagnosis or 'It is empty.'}")
     return pings.in_time_order()

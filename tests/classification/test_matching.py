@@ -2,6 +2,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from stream_engine.classification.matching import NO_FIT_M, Geolets
@@ -95,9 +96,17 @@ def test_steps_keep_their_great_circle_length():
     assert steps_m == pytest.approx(distances_m(track.xyz[1:], track.xyz[:-1]))
 
 
-@pytest.mark.parametrize(
-    "rows", [[], [(0, 1)], [(0, 0, 91)], [(0, math.nan, 0)], [(1, 0, 0), (1, 1, 1)]]
-)
+def test_arrays_are_sorted_and_lose_their_repeats_as_files_do():
+    clean = [(0, 5, 1), (1, 6, 2), (2, 7, 3)]
+    untidy = [(2, 7, 3), (1, 6.5, 0), (0, 5, 1), (1, 6, 2), (2, 7, 3)]
+    frame = pl.DataFrame(untidy, ["t", "Longitude", "Latitude"], orient="row")
+    tracks = Tracks.of_arrays([clean, untidy, frame["Latitude", "t", "Longitude"], [(1, 6, 2)]])
+    assert tracks.lengths.tolist() == [3, 3, 3, 1]
+    assert tracks.time_us.tolist() == [0, 1e6, 2e6] * 3 + [1e6]
+    assert np.array_equal(tracks.xyz[:9], np.tile(tracks.xyz[:3], (3, 1)))
+
+
+@pytest.mark.parametrize("rows", [[], [(0, 1)], [(0, 0, 91)], [(0, math.nan, 0)]])
 def test_arrays_that_are_no_track_are_refused(rows):
     with pytest.raises(ValueError, match=r"[Tt]rack 1"):
         Tracks.of_arrays([[(0, 1, 1)], rows])

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from stream_engine.analyzers.gatherings.detector import GatheringDetector
-from stream_engine.cli.summary import unmet_threshold
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.identity import strings
+from stream_engine.engine.hints import unmet_threshold
 from stream_engine.engine.pipeline import Engine
 from stream_engine.simulation.city import City
 from tests.support.command import run_command

@@ -10,8 +10,7 @@ from stream_engine.classification.classifier import Classifier
 from stream_engine.classification.explanation import Explanation, Fit, explain_track
 from stream_engine.classification.matching import NO_FIT_M
 from stream_engine.classification.rules import Rule, describe, in_words, quantity, rules_of
-from stream_engine.classification.tracks import MIN_PINGS, Tracks
-from stream_engine.cli.commands.classify.reading import TOO_SHORT
+from stream_engine.classification.tracks import MIN_PINGS, TOO_SHORT, Tracks
 from stream_engine.cli.output import check_output, write_file
 from stream_engine.cli.terminal import console, plain_table, printable, progress_bars, results
 from stream_engine.core.errors import InputError

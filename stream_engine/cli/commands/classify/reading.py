@@ -4,17 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stream_engine.classification.classifier import Classifier
-from stream_engine.classification.jumps import without_jumps
+from stream_engine.classification.jumps import fit_to_judge
 from stream_engine.classification.model_file import read_model
 from stream_engine.classification.settings import ClassificationSettings
-from stream_engine.classification.tracks import MIN_PINGS
 from stream_engine.cli.terminal import console, progress_bars
 from stream_engine.configuration import read_file
 from stream_engine.core.errors import InputError
 from stream_engine.core.settings import Settings
 from stream_engine.feeds.trajectories import Loaded, load_trajectories
-
-TOO_SHORT = f"too short to judge: under {MIN_PINGS} pings"
 
 
 def load_classifier(path: Path | None, settings: Settings) -> Classifier:
@@ -31,14 +28,7 @@ def read_trajectories(
     with progress_bars() as progress:
         progress.add_task("Reading", total=None)
         loaded = load_trajectories(files, settings.input, settings.trajectory, attributes)
-        trajectories = without_jumps(loaded.trajectories, settings)
-    for note in loaded.notes:
+        trajectories, notes = fit_to_judge(loaded.trajectories, settings)
+    for note in (*loaded.notes, *notes):
         console.print(note)
-    if jumps := len(loaded.trajectories.pings) - len(trajectories.pings):
-        console.print(f"Rejected {jumps:,} as jumps.")
-    if trajectories.lengths.max() < MIN_PINGS:
-        raise InputError(
-            f"Every trajectory is {TOO_SHORT}. Check input.id, trajectory.trip and "
-            "trajectory.gap_s, which say what a trajectory is."
-        )
     return loaded._replace(trajectories=trajectories)

@@ -9,11 +9,11 @@ from rich.table import Table
 
 from stream_engine.classification import training
 from stream_engine.classification.classifier import Classifier
-from stream_engine.classification.labels import check_classes, labels_of
+from stream_engine.classification.labels import labels_of, training_set
 from stream_engine.classification.model_file import write_model
 from stream_engine.classification.settings import ClassificationSettings
-from stream_engine.classification.tracks import MIN_PINGS, Tracks
-from stream_engine.cli.commands.classify.reading import TOO_SHORT, read_trajectories
+from stream_engine.classification.tracks import Tracks
+from stream_engine.cli.commands.classify.reading import read_trajectories
 from stream_engine.cli.output import write_file
 from stream_engine.cli.terminal import console, plain_table, printable, progress_bars, results
 from stream_engine.core.arrays import Ints, Keys, Texts
@@ -27,11 +27,9 @@ def train_model(
     loaded = read_trajectories(files, settings, [column])
     trajectories = loaded.trajectories
     labels = labels_of(trajectories, column, loaded.paths)
-    usable = trajectories.lengths >= MIN_PINGS
-    if not usable.all():
-        console.print(f"Left out {(~usable).sum():,} of the trajectories as {TOO_SHORT}.")
-    tracks, labels = Tracks.of(trajectories)[usable], labels[usable]
-    check_classes(labels)
+    tracks, labels, notes = training_set(trajectories, labels)
+    for note in notes:
+        console.print(note)
     owners = trajectories.pings.key[tracks.start]
     with progress_bars() as progress:
         task = progress.add_task("Training", total=None)

@@ -5,21 +5,18 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from stream_engine.classification.classifier import UNJUDGED, Classifier, Verdicts
-from stream_engine.classification.tracks import Tracks
-from stream_engine.cli.commands.classify.reading import TOO_SHORT
+from stream_engine.classification.classifier import Classifier
+from stream_engine.classification.tracks import TOO_SHORT
+from stream_engine.classification.verdicts import verdict_records
 from stream_engine.cli.output import write_json_lines
 from stream_engine.cli.terminal import console, printable, progress_bars
-from stream_engine.core.identity import strings
-from stream_engine.core.times import US_PER_S, iso_time
 from stream_engine.core.trajectories import Trajectories
 
 
 def write_verdicts(classifier: Classifier, trajectories: Trajectories, *, as_json: bool) -> None:
     with progress_bars() as progress:
         progress.add_task("Classifying", total=None)
-        verdicts = classifier.predict(Tracks.of(trajectories))
-    records = list(_records(classifier, trajectories, verdicts))
+        records = list(verdict_records(classifier, trajectories))
     if as_json:
         write_json_lines(records)
     else:
@@ -27,25 +24,6 @@ def write_verdicts(classifier: Classifier, trajectories: Trajectories, *, as_jso
         sys.stdout.flush()
     counts = Counter(printable(record["label"] or TOO_SHORT) for record in records)
     console.print(f"Classes: {', '.join(f'{n:,} {name}' for name, n in counts.most_common())}.")
-
-
-def _records(
-    classifier: Classifier, trajectories: Trajectories, verdicts: Verdicts
-) -> Iterator[dict[str, Any]]:
-    names, time_us = strings(classifier.labels), trajectories.pings.time_us
-    for index, object_id in enumerate(strings(trajectories.id)):
-        rows, trip = trajectories.rows(index), trajectories.trip[index].decode()
-        judged = verdicts.classes[index] != UNJUDGED
-        yield {
-            "id": object_id,
-            **({"trip": trip} if trip else {}),
-            "label": names[verdicts.classes[index]] if judged else None,
-            "probability": round(float(verdicts.probability[index]), 3) if judged else None,
-            "start": iso_time(int(time_us[rows.start]) / US_PER_S),
-            "end": iso_time(int(time_us[rows.stop - 1]) / US_PER_S),
-            "pings": rows.stop - rows.start,
-            **({} if judged else {"error": TOO_SHORT}),
-        }
 
 
 def _table_lines(records: list[dict[str, Any]]) -> Iterator[str]:
