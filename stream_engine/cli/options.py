@@ -1,7 +1,7 @@
 """Options that commands share. Every command passes `Config` and `Overrides` to `load_settings`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,6 +18,16 @@ Only = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Write the events as JSON Lines; - is standard output."),
+    typer.Option(
+        metavar="FILE",
+        help="Write the events. The ending .parquet, .gpkg, .geojson or .csv gives a table, and "
+        "any other JSON Lines; - is standard output.",
+    ),
 ]
+View = Annotated[
+    Literal["incidents", "members", "steps"] | None,
+    typer.Option(help="A row for each incident, each member of a pattern, or each predicted step."),
+]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out earlier pings.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out pings from then.")]
 ReportIds = Annotated[bool, typer.Option("--report-ids", help="Put object ids in the report.")]

@@ -1,10 +1,9 @@
 """The files that commands write."""
 
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,8 +11,10 @@ import orjson
 
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.events import Events, json_of
-from stream_engine.core.temporary import temporary_path
+from stream_engine.core.settings import Settings
+from stream_engine.core.temporary import replacing
 from stream_engine.feeds.formats.sources import find_sources
+from stream_engine.tables import ENDINGS, Table, check_table_path, is_table, table_writer
 
 
 def check_output(path: Path | None, inputs: Sequence[Path] = ()) -> None:
@@ -35,15 +36,34 @@ def check_output(path: Path | None, inputs: Sequence[Path] = ()) -> None:
 def check_outputs(out: Path | None, report: Path | None, inputs: Sequence[Path] = ()) -> None:
     for path in (out, report):
         check_output(path, inputs)
+    if out and is_table(out):
+        check_table_path(out)
     if out and report and out.resolve() == report.resolve() and not out.is_char_device():
         raise InputError(f"--out and --report both name {out}. Give each its own file.")
 
 
+def table_for(
+    path: Path | None, settings: Settings, only: Sequence[str] = (), view: str | None = None
+) -> Table | None:
+    """What `--out`, `--only` and `--view` ask for, if the path's ending is a table's."""
+    if path and is_table(path):
+        return Table(settings, only, view)
+    if view:
+        raise InputError(f"--view needs --out FILE, with one of the endings {', '.join(ENDINGS)}.")
+    return None
+
+
 @contextmanager
-def event_writer(path: Path | None, pipeline: str) -> Iterator[Callable[[Events], None]]:
-    """Writes JSON Lines to the file, to standard output for `-`, or nowhere."""
+def event_writer(
+    path: Path | None, pipeline: str, table: Table | None
+) -> Iterator[Callable[[Events], None]]:
+    """Writes the table, or else JSON Lines: to the file, to standard output for `-`, or nowhere."""
     if path is None:
         yield lambda _: None
+        return
+    if table:
+        with _failure_explained(path), table_writer(path, table) as write_rows:
+            yield write_rows
         return
     with _opened(path) as out:
 
@@ -65,13 +85,8 @@ def write_file(path: Path, content: bytes) -> None:
         with _opened(path) as out:
             out.write(content)
         return
-    target = path.resolve()
-    with _failure_explained(path), temporary_path(target.parent) as partial:
-        with partial.open("xb") as out:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, partial)
-            out.write(content)
-        partial.replace(target)
+    with _failure_explained(path), replacing(path) as partial:
+        partial.write_bytes(content)
 
 
 def _is_stream(path: Path) -> bool:
@@ -96,4 +111,4 @@ def _failure_explained(path: Path) -> Iterator[None]:
     except BrokenPipeError:
         raise  # The reader has seen enough, and the command ends quietly.
     except OSError as error:
-        raise EngineError(f"Cannot write {path}: {error.strerror}.") from None
+        raise EngineError(f"Cannot write {path}: {error.strerror or error}.") from None

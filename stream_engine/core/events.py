@@ -4,16 +4,23 @@ import hashlib
 from abc import ABC, abstractmethod
 from binascii import hexlify
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 
 import orjson
+from pydantic import Field
 
+from stream_engine.core.arrays import Array
 from stream_engine.core.times import iso_time
 
 TYPE_PREFIX = "stream_engine."
+
+Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+"""A field of an event's data that holds what `iso_time` gives. In a table it is a time."""
+Position = Annotated[list[float], Field(json_schema_extra={"format": "lon-lat"})]
+"""A field that holds `[lon, lat]`. In a table it is two columns, and a point."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,11 @@ class EventColumns(ABC):
     def encoded(self) -> Iterator[tuple[str, bytes]]:
         """Each event's subject, and its data as JSON."""
 
+    def arrays(self) -> Mapping[str, Array] | None:
+        """A faster way into a table, if there is one: `subject` and each field, with the values
+        that the JSON has. A LineString is its coordinates."""
+        return None
+
     def __iter__(self) -> Iterator[Event]:
         for subject, data in self.encoded():
             yield Event(self.name, subject, self.time_s, orjson.loads(data))
@@ -106,7 +118,7 @@ class JoinedEvents:
             yield from part
 
 
-def parts_of(events: Events) -> Iterator[Event | EventColumns]:
+def parts_of(events: Iterable[Event]) -> Iterator[Event | EventColumns]:
     if isinstance(events, JoinedEvents):
         for part in events.parts:
             yield from parts_of(part)

@@ -21,6 +21,23 @@ def temporary_path(folder: Path) -> Iterator[Path]:
         _in_use.discard(path)
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A place to write. An earlier file stays whole until this one is, and passes on its
+    permissions. A pipe or a device is written to, and never replaced."""
+    if path.exists() and not path.is_file():
+        yield path
+        return
+    target = path.resolve()
+    with temporary_path(target.parent) as folder:
+        folder.mkdir(mode=0o700)
+        partial = folder / f"partial{path.suffix}"
+        yield partial
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, partial)
+        partial.replace(target)
+
+
 def remove_temporary_paths() -> None:
     for path in _in_use.copy():
         _remove(path)

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from stream_engine.analyzers.arrivals.announcements import Announced
 from stream_engine.core.arrays import Ints, Keys, Texts
-from stream_engine.core.events import EventColumns
+from stream_engine.core.events import EventColumns, Time
 from stream_engine.core.identity import strings
 from stream_engine.core.object_table import find_keys
 from stream_engine.core.times import iso_time
@@ -31,11 +31,11 @@ class ArrivalExpectedData(TypedDict):
     """It replaces the last one for the same object and zone."""
 
     zone: str
-    expected_time: str
+    expected_time: Time
     """When the visit should start."""
-    earliest: str
+    earliest: Time
     """Of the arrivals that come, 80% should do so from this time to `latest`."""
-    latest: str
+    latest: Time
     probability: float
     """That the arrival comes at all."""
 

@@ -2,6 +2,8 @@
 
 from typing_extensions import TypedDict
 
+from stream_engine.core.events import Time
+
 NAME = "object.classified"
 
 
@@ -10,7 +12,7 @@ class ClassifiedData(TypedDict):
     probability: float
     previous: str | None
     """The class that it had until now, if any."""
-    start: str
+    start: Time
     """The time of the first ping that the verdict rests on."""
     pings: int
     """How many it rests on."""

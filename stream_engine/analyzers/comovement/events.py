@@ -5,6 +5,7 @@ import hashlib
 from typing_extensions import TypedDict
 
 from stream_engine.core.arrays import Floats, Texts
+from stream_engine.core.events import Position, Time
 from stream_engine.core.geo.outline import Outline, center, outline
 from stream_engine.core.identity import strings
 from stream_engine.core.times import iso_time
@@ -13,14 +14,14 @@ from stream_engine.core.times import iso_time
 class ComovementData(TypedDict):
     """The centre, the outline and the group are those at `end`."""
 
-    start: str
-    end: str
+    start: Time
+    end: Time
     ticks: int
     """How many it was together for. A swarm's need not be consecutive."""
     members: list[str]
     group: str | None
     """The members' value of the `group_by` attribute."""
-    center: list[float]
+    center: Position
     outline: Outline
     exact: bool
 

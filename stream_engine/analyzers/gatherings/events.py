@@ -2,16 +2,17 @@
 
 from typing_extensions import TypedDict
 
+from stream_engine.core.events import Position, Time
 from stream_engine.core.geo.outline import Outline
 
 
 class CrowdData(TypedDict):
     """`crowd.closed`. The centre and the outline are those of its largest cluster."""
 
-    start: str
-    end: str
+    start: Time
+    end: Time
     peak_size: int
-    center: list[float]
+    center: Position
     outline: Outline
     exact: bool
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from stream_engine.core.events import Position, Time
 from stream_engine.core.geo.outline import Outline
 
 FORECAST = "incident.forecast"
@@ -32,9 +33,9 @@ class IncidentData(TypedDict):
     """A sentence for people: what was seen, against what is usual."""
     score: float
     """To rank by: the strongest evidence so far, where 1 is just enough to be unusual."""
-    start: str
+    start: Time
     """When the objects came together, which is before the incident could be confirmed."""
-    center: list[float]
+    center: Position
     outline: Outline
     size: int
     """The objects that are there. For a disruption, those that its summary counts."""
@@ -56,7 +57,7 @@ class IncidentData(TypedDict):
 class ForecastData(IncidentData):
     probability: float
     """That a gathering is confirmed here."""
-    expected_time: str
+    expected_time: Time
     """When it would be."""
 
 
@@ -69,7 +70,7 @@ class EndedData(IncidentData):
 
     reason: EndReason
     """`withdrawn` ends a forecast that never started."""
-    end: str
+    end: Time
     """The last tick at which it was seen."""
     merged_into: str | None
     was_unusual: bool

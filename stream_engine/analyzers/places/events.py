@@ -4,6 +4,8 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from stream_engine.core.events import Position, Time
+
 TOPIC = "places"
 
 STOP_STARTED = "stop.started"
@@ -19,16 +21,16 @@ LEFT, SILENCE, END_OF_INPUT, ZONE_REMOVED = range(len(REASONS))
 
 
 class StopStartedData(TypedDict):
-    start: str
+    start: Time
     """The time of its first ping."""
-    center: list[float]
+    center: Position
     """The mean of its pings so far."""
     zone: str | None
     """The smallest named zone that holds the centre."""
 
 
 class StopEndedData(StopStartedData):
-    end: str
+    end: Time
     """The time of its last ping."""
     dwell_s: float
     reason: Literal["left", "silence", "end_of_input"]
@@ -37,9 +39,9 @@ class StopEndedData(StopStartedData):
 class VisitStartedData(TypedDict):
     zone: str
     """Its name. Without one, `Zone` and its place in the file."""
-    start: str
+    start: Time
     """The time of the first ping inside."""
-    position: list[float]
+    position: Position
     """Of that ping. In the later events, of the ping at `start` plus `dwell_s`."""
     occupancy: int
     """The zone's open visits, just after this event."""
@@ -51,7 +53,7 @@ class VisitOverstayedData(VisitStartedData):
 
 
 class VisitEndedData(VisitStartedData):
-    end: str
+    end: Time
     """The time of its last ping."""
     dwell_s: float
     reason: EndReason

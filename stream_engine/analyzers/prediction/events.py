@@ -10,7 +10,7 @@ import orjson
 from typing_extensions import TypedDict
 
 from stream_engine.core.arrays import Array, Floats, Floats32, Texts
-from stream_engine.core.events import EventColumns
+from stream_engine.core.events import EventColumns, Position, Time
 from stream_engine.core.identity import strings
 from stream_engine.core.state import State
 from stream_engine.core.times import US_PER_S, iso_time
@@ -31,12 +31,12 @@ class Reference(TypedDict):
     """A past trajectory that a prediction rests on: the way that an object went on from a time."""
 
     id: str
-    time: str
+    time: Time
     weight: float
 
 
 class Destination(TypedDict):
-    center: list[float]
+    center: Position
     probability: float
 
 
@@ -77,6 +77,17 @@ class PredictionEvents(EventColumns):
                 map(self._details, range(start, len(self))) if self.details else repeat(b""),
             )
             yield from zip(strings(self.id[rows]), map(_DATA.__mod__, columns), strict=True)
+
+    def arrays(self) -> dict[str, Array] | None:
+        if self.details:
+            return None
+        return {
+            "subject": self.id,
+            "path": self.path.astype(np.float64).round(6),
+            "radius_m": self.radius_m.astype(np.float64).round(1),
+            "probability": self.probability.astype(np.float64).round(3),
+            "method": np.full(len(self), self.method.encode()),
+        }
 
     def _details(self, row: int) -> bytes:
         text = b""

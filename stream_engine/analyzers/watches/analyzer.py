@@ -23,7 +23,7 @@ from stream_engine.analyzers.watches.routes import read_routes
 from stream_engine.analyzers.watches.settings import WatchSettings
 from stream_engine.core.analyzer import Analyzer, Selection
 from stream_engine.core.arrays import Array, Bools, Floats, Ints, Keys
-from stream_engine.core.events import Event, Events
+from stream_engine.core.events import Event, Events, Time
 from stream_engine.core.geo.sphere import chord_within, unit_vectors
 from stream_engine.core.identity import BUCKETS, buckets_of
 from stream_engine.core.object_table import ObjectTable
@@ -46,9 +46,9 @@ class MatchData(TypedDict):
 
     id: str
     route: str
-    start: str
+    start: Time
     """When the object was within the radius of the first point; `end`, of the last."""
-    end: str
+    end: Time
     distance: float
     """Metres: the sum over the aligned pairs under `dtw`, and the greatest under `frechet`."""
     measure: str

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Only, Out, Overrides, ReportIds
+from stream_engine.cli.options import Config, Only, Out, Overrides, ReportIds, View
 
 
 def command(
@@ -13,6 +13,7 @@ def command(
     ],
     only: Only = None,
     out: Out = None,
+    view: View = None,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE.html", help="Write a map with a time slider, as one file."),
@@ -22,7 +23,7 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Run the engine over files, in time order whatever the row order."""
-    from stream_engine.cli.output import check_outputs, event_writer, write_file
+    from stream_engine.cli.output import check_outputs, event_writer, table_for, write_file
     from stream_engine.cli.summary import Summary
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
@@ -36,6 +37,8 @@ def command(
     if report_ids and not report:
         raise InputError("--report-ids needs --report FILE.html.")
     check_outputs(out, report, files)
+    if table := table_for(out, settings, selection.prefixes, view):
+        selection = table.selection
     engine = Engine(settings, selection)
     with progress_bars() as progress:
         task = progress.add_task("Reading", total=None)
@@ -44,7 +47,7 @@ def command(
             summary.add_rejects(feed.rejects)
             recording = ReplayPage(settings, feed.rejects, ids=report_ids) if report else None
             progress.update(task, description="Replaying", total=feed.total)
-            with event_writer(out, settings.name) as write:
+            with event_writer(out, settings.name, table) as write:
                 for step in engine.run(feed.batches()):
                     write(step.events)
                     summary.observe(step)

@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """Run a simulated city through the whole engine, with no broker."""
     from stream_engine.cli.commands.demo.city import learn_routine, staged_table
-    from stream_engine.cli.output import check_outputs, event_writer, write_file
+    from stream_engine.cli.output import check_outputs, event_writer, table_for, write_file
     from stream_engine.cli.summary import Summary
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
@@ -51,7 +51,7 @@ def command(
     with (
         serve_in_background(settings, speed) as live_map,
         progress_bars() as progress,
-        event_writer(out, settings.name) as write,
+        event_writer(out, settings.name, table_for(out, settings, selection.prefixes)) as write,
     ):
         if live_map.url:
             hint = "" if speed else " (--speed 60 leaves time to watch it)"

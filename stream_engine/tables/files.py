@@ -1,0 +1,157 @@
+"""Tables as files, written a batch at a time. The path's ending picks the form."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import orjson
+import polars as pl
+import polars.selectors as cs
+import shapely
+
+from stream_engine.core.errors import EngineError
+from stream_engine.core.events import Event
+from stream_engine.core.extras import require_extra
+from stream_engine.core.temporary import replacing
+from stream_engine.tables.table import Batcher, Table
+
+_Write = Callable[[pl.DataFrame], object]
+_ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
+_FORMULA = r"^(\s*[=+\-@\t\r\n＝＋－＠])"  # noqa: RUF001
+_NEGATIVE_NUMBER = r"^-\d+(\.\d+)?$"
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in ENDINGS
+
+
+def check_table_path(path: Path) -> None:
+    """Before the work, not after it."""
+    ending = path.suffix.lower()
+    require_extra("geo", f"Writing {ending}", *_EXTRA_MODULES.get(ending, ()))
+
+
+@contextmanager
+def table_writer(path: Path, table: Table) -> Iterator[Callable[[Iterable[Event]], None]]:
+    """An earlier file stays whole until this one is."""
+    check_table_path(path)
+    batcher = Batcher(table)
+    with replacing(path) as partial, _FORMS[path.suffix.lower()](partial, table) as write_rows:
+
+        def write(events: Iterable[Event]) -> None:
+            for rows in batcher.add(events):
+                write_rows(rows)
+
+        yield write
+        for rows in batcher.finish():
+            write_rows(rows)
+
+
+@contextmanager
+def _geoparquet(path: Path, table: Table) -> Iterator[_Write]:
+    import pyarrow.parquet as pq
+
+    # With no `crs`, it is longitude and latitude on WGS 84.
+    columns = {"geometry": {"encoding": "WKB", "geometry_types": []}}
+    geo = {"version": "1.1.0", "primary_column": "geometry", "columns": columns}
+    schema = table.schema.to_frame().to_arrow().schema.with_metadata({"geo": orjson.dumps(geo)})
+    with path.open("wb") as out, pq.ParquetWriter(out, schema, compression="zstd") as writer:
+        yield lambda rows: writer.write_table(rows.to_arrow())
+
+
+@contextmanager
+def _geopackage(path: Path, table: Table) -> Iterator[_Write]:
+    """A view is one layer. Otherwise each type of event is, so that a map can style it."""
+    import pyogrio
+
+    layers: set[str] = set()
+
+    def write_layer(name: str, rows: pl.DataFrame) -> None:
+        try:
+            pyogrio.write_arrow(
+                _lists_as_json(rows).to_arrow(),
+                path,
+                layer=name.replace(".", "_"),
+                driver="GPKG",
+                geometry_name="geometry",
+                geometry_type="Unknown",
+                crs="EPSG:4326",
+                append=name in layers,
+                dataset_options={"VERSION": "1.2"},  # Older GDALs warn of later ones.
+            )
+        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+            raise EngineError(f"Cannot write the GeoPackage: {error}") from None
+        layers.add(name)
+
+    def write(rows: pl.DataFrame) -> None:
+        if table.view:
+            write_layer(table.view, rows)
+            return
+        for (name,), own in rows.partition_by("type", as_dict=True).items():
+            renamed = table.renamed[name]
+            columns = {each: renamed.get(each, each) for each in table.schemas[name]}
+            write_layer(name, own.select(**columns))
+
+    yield write
+    if not layers:
+        write_layer(table.view or table.names[0], table.schema.to_frame())
+
+
+@contextmanager
+def _geojson(path: Path, table: Table) -> Iterator[_Write]:
+    with path.open("wb") as out:
+        separator = b"\n"
+
+        def write(rows: pl.DataFrame) -> None:
+            nonlocal separator
+            shapes = shapely.orient_polygons(shapely.from_wkb(rows["geometry"].to_numpy()))
+            properties = rows.drop("geometry").with_columns(cs.datetime().dt.to_string(_ISO_TIME))
+            texts = properties.to_struct().struct.json_encode()
+            for shape, text in zip(shapely.to_geojson(shapes), texts, strict=True):
+                feature = f'{{"type":"Feature","geometry":{shape or "null"},"properties":{text}}}'
+                out.write(separator + feature.encode())
+                separator = b",\n"
+
+        out.write(b'{"type":"FeatureCollection","features":[')
+        yield write
+        out.write(b"\n]}\n")
+
+
+@contextmanager
+def _csv(path: Path, table: Table) -> Iterator[_Write]:
+    """GDAL and QGIS take a column named WKT for the geometry. Excel needs the byte order mark."""
+    with path.open("wb") as out:
+
+        def write(rows: pl.DataFrame, *, is_first: bool = False) -> None:
+            shapes = shapely.to_wkt(shapely.from_wkb(rows["geometry"].to_numpy()))
+            text = cs.string()
+            marked = pl.when(text.str.contains(_NEGATIVE_NUMBER)).then(text)
+            cells = rows.with_columns(marked.otherwise(text.str.replace(_FORMULA, "'$1")))
+            cells = _lists_as_json(cells).drop("geometry")
+            cells.with_columns(WKT=pl.Series(shapes.tolist(), dtype=pl.String)).write_csv(
+                out, include_bom=is_first, include_header=is_first, datetime_format=_ISO_TIME
+            )
+
+        write(table.schema.to_frame(), is_first=True)
+        yield write
+
+
+def _lists_as_json(rows: pl.DataFrame) -> pl.DataFrame:
+    """polars encodes only structs, so each value is wrapped in one, and cut out again."""
+    return rows.with_columns(
+        pl.when(pl.col(name).is_not_null())
+        .then(pl.struct(v=name).struct.json_encode().str.strip_prefix('{"v":').str.head(-1))
+        .alias(name)
+        for name, dtype in rows.schema.items()
+        if dtype.is_nested()
+    )
+
+
+_FORMS: dict[str, Callable[[Path, Table], AbstractContextManager[_Write]]] = {
+    ".parquet": _geoparquet,
+    ".gpkg": _geopackage,
+    ".geojson": _geojson,
+    ".csv": _csv,
+}
+_EXTRA_MODULES = {".parquet": ("pyarrow",), ".gpkg": ("pyarrow", "pyogrio")}
+ENDINGS = tuple(_FORMS)
