@@ -155,7 +155,10 @@ def test_no_convoy_blames_the_true_cause(tmp_path, setting, cause):
 def test_a_worker_tells_of_a_freeze_and_publishes_what_replay_gives(bootstrap, caplog):
     rows = feeds.frozen(town() + feeds.passing_buses(), lambda _: True, until_s=feeds.END_S)
     batches = [pings_in(in_degrees(rows))]
-    with caplog.at_level(logging.WARNING), Pipeline(bootstrap) as pipeline:
+    with (
+        caplog.at_level(logging.WARNING),
+        Pipeline(bootstrap, {"prediction.enabled": "false"}) as pipeline,
+    ):
         pipeline.publish(batches)
         pipeline.start_thread()
         last_tick_s = pipeline.wait_until_done()

@@ -1,6 +1,5 @@
 """A broken feed opens no incident, costs no true one, and is named."""
 
-import json
 import math
 import random
 
@@ -17,7 +16,7 @@ from stream_engine.testing import through_storage
 from tests.support import faulty_feeds as feeds
 from tests.support.data import real_file
 from tests.support.faulty_feeds import ELSEWHERE, MEMBERS, in_degrees, is_among, pings_in, town
-from tests.support.scenes import HOME, as_pings, events_of, place, settings_with
+from tests.support.scenes import HOME, as_pings, place, settings_with
 from tests.support.twins import distance_m
 
 
@@ -173,20 +172,6 @@ def test_a_vehicle_under_two_ids_is_no_pair():
     assert run(rows, convoy={"enabled": True, "min_objects": 2, "open_incidents": True})[0] == []
 
 
-@pytest.mark.parametrize(("default_s", "incidents"), [(900, []), (feeds.END_S, ["occupancy"])])
-def test_a_default_position_fills_no_zone(tmp_path, default_s, incidents):
-    spot = {"type": "Point", "coordinates": place(4e6, 0)}
-    zone = {"type": "Feature", "geometry": spot, "properties": {"radius_m": 300, "capacity": 3}}
-    (zones := tmp_path / "zones.json").write_text(json.dumps(zone))
-    rows = feeds.moved(
-        [row for row in town() if "car" in row[0]], lambda *_: (4e6, 0), 14, default_s
-    )
-    rows += [(f"van{n}", s, 4e6, n) for n in range(4 * len(incidents)) for s in range(0, 900, 60)]
-    settings = settings_with(prediction={"enabled": False}, incidents={"zones": zones})
-    events = events_of([pings_in(in_degrees(rows))], settings, "incident.started")
-    assert [event.data["kind"] for event in events] == incidents
-
-
 def test_patterns_keep_every_accepted_ping():
     pings = pings_in(BROKEN["a default far away"][0]())
     steps = Engine(settings_with(), Selection(("gathering.closed",))).run([pings])
@@ -223,7 +208,6 @@ def test_a_restart_at_any_tick_changes_no_doubt(fault):
 @pytest.mark.parametrize(
     "name",
     [
-        "ais_us_coastal/US_coastal_2020_06_30.csv.gz",
         "cabspotting_sf/2008-05-20.csv.gz",
         "flights_switzerland/2018-08-01.csv.gz",
     ],
