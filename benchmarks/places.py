@@ -119,7 +119,7 @@ def visits() -> None:
         f"The same, with all {events:,} events as JSON",
     )
     for work, taken_s in zip(works, ours_s, strict=True):
-        beside = f"shapely's STRtree, only the first, {peer_s:.2f} s"
+        beside = f"shapely's STRtree, finding the pairs, {peer_s:.2f} s"
         report(work, f"{taken_s:.2f} s", beside, f"{peer_s / taken_s:.1f} times as fast")
 
 
