@@ -3,10 +3,9 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import shapely
@@ -22,10 +21,10 @@ from stream_engine.core.identity import strings
 from stream_engine.core.pings import Pings
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.core.settings.trajectory import TrajectorySettings
-from stream_engine.core.times import US_PER_S
 from stream_engine.core.trajectories import Trajectories
 from stream_engine.feeds.fields.mapping import quoted
 from stream_engine.feeds.routes import read_positions, read_route
+from stream_engine.feeds.span import span_us
 from stream_engine.feeds.trajectories import load_trajectories
 from stream_engine.feeds.values.conversion import as_text
 from stream_engine.search.history import History, Match, Method
@@ -65,10 +64,7 @@ class Archive:
     ) -> None:
         validated = settings_of(settings)
         self._reading = validated.input
-        since_us = -np.inf if since is None else _time_us(since, self._reading)
-        until_us = np.inf if until is None else _time_us(until, self._reading)
-        if since_us >= until_us:
-            raise InputError("since should be earlier than until.")
+        since_us, until_us = span_us(since, until, self._reading)
         found, self.notes, _ = load_trajectories(pings, self._reading, validated.trajectory)
         if objects is not None:
             named = [objects] if isinstance(objects, str | int) else objects
@@ -176,13 +172,3 @@ def _line_of(pings: Pings, name: str) -> Floats:
     if pings.time_us[-1] > pings.time_us[0]:
         pings = Trajectories.of(pings, TrajectorySettings()).pings
     return unit_vectors(pings.lon, pings.lat)
-
-
-def _time_us(given: datetime | str, reading: InputSettings) -> int:
-    try:
-        time = datetime.fromisoformat(str(given))
-    except ValueError:
-        raise InputError(f"{quoted(str(given))} should be a time like 2024-05-20T18:00Z.") from None
-    if time.tzinfo is None:
-        time = time.replace(tzinfo=ZoneInfo(reading.timezone) if reading.timezone else UTC)
-    return round(time.timestamp() * US_PER_S)

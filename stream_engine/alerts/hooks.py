@@ -4,6 +4,7 @@ import base64
 import hmac
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from datetime import tzinfo
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -12,7 +13,7 @@ import msgspec
 from stream_engine.alerts.settings import HookSettings
 from stream_engine.alerts.state import Notice
 from stream_engine.alerts.wording import summary
-from stream_engine.core.times import iso_time
+from stream_engine.core.times import iso_time, local_time
 
 RETRY_FOR_S = 72 * 3600
 
@@ -28,8 +29,10 @@ class Hook(ABC):
     stale_after_s: ClassVar[float] = 3600
     """A start that is older than this is given up if its page has closed."""
 
-    def __init__(self, name: str, settings: HookSettings, pipeline: str) -> None:
-        self.name, self.settings, self._pipeline = name, settings, pipeline
+    def __init__(
+        self, name: str, settings: HookSettings, pipeline: str, zone: tzinfo | None
+    ) -> None:
+        self.name, self.settings, self._pipeline, self._zone = name, settings, pipeline, zone
 
     @property
     def url(self) -> str:
@@ -145,7 +148,8 @@ class Slack(Hook):
         return {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
     def _line(self, notice: Notice) -> str:
-        origin = self._pipeline, notice.event.subject, iso_time(notice.event.time.timestamp())
+        time = local_time(notice.event.time.timestamp(), self._zone)
+        origin = self._pipeline, notice.event.subject, time
         return f"[{notice.state.upper()}] {self._summary(notice)} ({', '.join(origin)})"
 
 
@@ -179,14 +183,15 @@ class PagerDuty(Hook):
         return {**action, "payload": details} if notice.state == "firing" else action
 
 
-def make_hook(name: str, settings: HookSettings, pipeline: str) -> Hook:
+def make_hook(name: str, settings: HookSettings, pipeline: str, zone: tzinfo | None = None) -> Hook:
+    """The time zone is for text that people read. A timestamp for a program is in UTC."""
     kinds: dict[str, type[Webhook | Alertmanager | Slack | PagerDuty]] = {
         "webhook": Webhook,
         "alertmanager": Alertmanager,
         "slack": Slack,
         "pagerduty": PagerDuty,
     }
-    return kinds[settings.type](name, settings, pipeline)
+    return kinds[settings.type](name, settings, pipeline, zone)
 
 
 def _urgency(notice: Notice) -> tuple[bool, float, int]:

@@ -14,6 +14,7 @@ from stream_engine.alerts.policy import PagingPolicy
 from stream_engine.alerts.sender import HookSender
 from stream_engine.alerts.settings import AlertSettings
 from stream_engine.alerts.state import AlertState
+from stream_engine.analyzers.routine import local_timezone
 from stream_engine.core.settings import Settings
 from stream_engine.kafka.storage.progress import upgrade_progress
 from stream_engine.kafka.subscriber.intake import Intake
@@ -39,7 +40,12 @@ class LeaderSession:
         self._names, self._progress_offsets = KafkaNames(settings), {0: 0}
         self.policy = PagingPolicy(settings, self.state, metrics)
         self._senders = [
-            HookSender(make_hook(name, hook, settings.name), self.state, self._save, metrics)
+            HookSender(
+                make_hook(name, hook, settings.name, local_timezone(settings)),
+                self.state,
+                self._save,
+                metrics,
+            )
             for name, hook in hooks.items()
         ]
 

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from rich.table import Table
 
 from stream_engine.analyzers.prediction.scores import read_scores
 from stream_engine.analyzers.prediction.values import PredictedPaths
+from stream_engine.analyzers.routine import local_timezone
 from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
 from stream_engine.cli.place_summary import PlaceSummary
 from stream_engine.cli.terminal import console, plain_table, printable
@@ -18,7 +20,7 @@ from stream_engine.core.analyzer import Selection
 from stream_engine.core.events import Event, count_by_name
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
-from stream_engine.core.times import iso_time
+from stream_engine.core.times import local_time
 from stream_engine.engine import hints
 from stream_engine.engine.pipeline import Engine, Step
 
@@ -32,6 +34,7 @@ class Summary:
         self._settings, self._selection, self._paths = settings, selection, paths
         self.rejected: Counter[Reason] = Counter()
         self._first_reject: dict[Reason, tuple[int, int]] = {}
+        self._local = partial(local_time, zone=local_timezone(settings))
         self._ticks = 0
         self._span_s: tuple[int, int] | None = None
         self._events: Counter[str] = Counter()
@@ -94,7 +97,7 @@ class Summary:
             source, offset = self._first_reject[reason]
             name = printable(str(self._paths[source])) if self._paths else ""
             yield f"        {count:,} {reason.label}{name and f', such as {name}:{offset}'}"
-        span = ", from {} to {}".format(*map(iso_time, self._span_s)) if self._span_s else ""
+        span = ", from {} to {}".format(*map(self._local, self._span_s)) if self._span_s else ""
         yield f"Ticks:  {self._ticks:,}{span}"
         counts = [f"{count:,} {name}" for name, count in sorted(self._events.items()) if count]
         yield f"Events: {', '.join(counts) or 'none'}"
@@ -107,8 +110,8 @@ class Summary:
             data = event.data
             stayed = len(data["participators"])
             table.add_row(
-                data["start"],
-                data["end"],
+                self._local(data["start"]),
+                self._local(data["end"]),
                 str(data["peak_size"]),
                 str(stayed),
                 place(data["center"]),
@@ -127,7 +130,8 @@ class Summary:
             peak = "" if data["kind"] in DISRUPTION_KINDS else str(data["peak_size"])
             lasted = datetime.fromisoformat(data["end"]) - datetime.fromisoformat(data["start"])
             minutes = f"{lasted.total_seconds() / 60:,.0f}"
-            table.add_row(data["start"], minutes, data["kind"], peak, _assessment(event), where)
+            start = self._local(data["start"])
+            table.add_row(start, minutes, data["kind"], peak, _assessment(event), where)
         return table
 
     def _score_table(self) -> Table | None:

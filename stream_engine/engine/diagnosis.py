@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stream_engine.analyzers.gatherings.settings import CrowdSettings
+from stream_engine.analyzers.routine import local_timezone
 from stream_engine.core.health.faults import Fault, Sighting
 from stream_engine.core.settings import Settings
-from stream_engine.core.times import iso_time
+from stream_engine.core.times import local_time
 
 SHARED_IDS_STEP = (
     "Join the id with a field that tells the devices apart, as in --set input.id=operator+id."
@@ -99,7 +100,7 @@ def diagnose(
             continue
         facts = {
             "objects": f"{sighting.objects:,} object{'s' * (sighting.objects != 1)}",
-            "time": iso_time(sighting.time_s),
+            "time": local_time(sighting.time_s, local_timezone(settings)),
             "place": "{:.4f}, {:.4f}".format(*sighting.place or (0, 0)),
             "pause_s": bridging_gap_s(sighting),
             "radius_m": settings.cluster.radius_m,

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import tzinfo
 
 from rich import box
 from rich.table import Column, Table
 
+from stream_engine.core.times import local_time
 from stream_engine.evaluation.arrivals import ArrivalScores
 from stream_engine.evaluation.comparison import MethodScore
 from stream_engine.evaluation.destinations import DestinationScore
@@ -95,7 +97,7 @@ def _arrival_tables(scores: ArrivalScores) -> Iterator[Table]:
     yield table
 
 
-def page_tables(scores: PageScores) -> Iterator[Table | str]:
+def page_tables(scores: PageScores, zone: tzinfo | None) -> Iterator[Table | str]:
     events, others = scores["events"], scores["other_pages"]
     paged = sum(event["paged"] for event in events)
     in_data = sum(event["in_data"] != "no" for event in events)
@@ -107,7 +109,12 @@ def page_tables(scores: PageScores) -> Iterator[Table | str]:
     yield f"Other pages: {len(others):,} in {span}, or {rate:.1f} a day"
     if others:
         rows = (
-            (page["time"], "{:.4f}, {:.4f}".format(*page["center"]), page["kind"], page["summary"])
+            (
+                local_time(page["time"], zone),
+                "{:.4f}, {:.4f}".format(*page["center"]),
+                page["kind"],
+                page["summary"],
+            )
             for page in others
         )
         yield _list(("Time", "Lon, lat", "Kind", "Summary"), rows)

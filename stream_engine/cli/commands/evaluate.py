@@ -97,7 +97,7 @@ def _evaluate_incidents(
     from rich.console import Console
 
     from stream_engine.analyzers.incidents.settings import IncidentSettings
-    from stream_engine.analyzers.routine import timezone_name
+    from stream_engine.analyzers.routine import local_timezone, timezone_name
     from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import read_file
     from stream_engine.core.errors import InputError
@@ -124,5 +124,5 @@ def _evaluate_incidents(
         print(orjson.dumps(scores).decode())
     else:
         output = Console(markup=False, highlight=False, emoji=False)
-        for part in page_tables(scores):
+        for part in page_tables(scores, local_timezone(settings)):
             output.print(part)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Only, Out, Overrides, ReportIds, View
+from stream_engine.cli.options import Config, Only, Out, Overrides, ReportIds, Since, Until, View
 
 
 def command(
@@ -14,6 +14,8 @@ def command(
     only: Only = None,
     out: Out = None,
     view: View = None,
+    since: Since = None,
+    until: Until = None,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE.html", help="Write a map with a time slider, as one file."),
@@ -31,11 +33,13 @@ def command(
     from stream_engine.core.errors import InputError
     from stream_engine.engine.pipeline import Engine
     from stream_engine.feeds.files import open_files
+    from stream_engine.feeds.span import FeedSpan, span_us
     from stream_engine.web.report import ReplayPage
 
     settings, selection = load_settings(config, overrides), Selection(tuple(only or ()))
     if report_ids and not report:
         raise InputError("--report-ids needs --report FILE.html.")
+    span = span_us(since, until, settings.input)
     check_outputs(out, report, files)
     if table := table_for(out, settings, selection.prefixes, view):
         selection = table.selection
@@ -43,12 +47,13 @@ def command(
     with progress_bars() as progress:
         task = progress.add_task("Reading", total=None)
         with open_files(files, settings.input) as feed:
+            pings = FeedSpan(feed, span)
             summary = Summary(settings, selection, feed.paths)
             summary.add_rejects(feed.rejects)
             recording = ReplayPage(settings, feed.rejects, ids=report_ids) if report else None
-            progress.update(task, description="Replaying", total=feed.total)
+            progress.update(task, description="Replaying", total=pings.total)
             with event_writer(out, settings.name, table) as write:
-                for step in engine.run(feed.batches()):
+                for step in engine.run(pings.batches()):
                     write(step.events)
                     summary.observe(step)
                     if recording:
@@ -57,9 +62,9 @@ def command(
                     progress.update(task, completed=done)
     if report and recording:
         write_file(report, recording.html().encode())
-    summary.print(engine, feed.notes)
+    summary.print(engine, pings.notes)
     if report:
         console.print(f"\nReport: {report}")
     taken = engine.builder.accepted + engine.builder.duplicates
-    if diagnosis := feed.diagnose(taken, summary.rejected):
+    if diagnosis := pings.diagnose(taken, summary.rejected):
         raise InputError(diagnosis)

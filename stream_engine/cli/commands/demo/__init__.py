@@ -70,5 +70,5 @@ def command(
             recording.observe(step)
     write_file(report, recording.html().encode())
     summary.print(engine)
-    console.print(staged_table(city))
+    console.print(staged_table(city, settings))
     console.print(f"\nReport: {report.absolute()} (open it in a browser)")

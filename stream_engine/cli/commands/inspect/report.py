@@ -3,10 +3,12 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from datetime import tzinfo
 from typing import NamedTuple
 
 import numpy as np
 
+from stream_engine.analyzers.routine import local_timezone
 from stream_engine.cli.commands.inspect.sample import Sample
 from stream_engine.cli.commands.inspect.settings_file import settings_lines
 from stream_engine.cli.commands.inspect.suggestions import (
@@ -22,7 +24,7 @@ from stream_engine.core.health.faults import Fault, Sighting
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
-from stream_engine.core.times import US_PER_S, iso_time
+from stream_engine.core.times import US_PER_S, iso_time, local_time
 from stream_engine.engine.diagnosis import Problem, bridging_gap_s
 from stream_engine.engine.pipeline import Engine
 from stream_engine.feeds.fields.mapping import quoted
@@ -61,7 +63,7 @@ def inspect_sample(sample: Sample, settings: Settings) -> Inspection:
             f"{text} ({n:,} records)" for text, n in sample.findings.mappings.most_common()
         ],
         "Pings as understood": _ping_lines(sample.stretch),
-        "Amount": _amount_lines(sample, trial),
+        "Amount": _amount_lines(sample, trial, local_timezone(settings)),
         "Rejects": _reject_lines(sample, rejects),
         "Health": [*map(str, health)] or ["No fault of the feed was found."],
         "Gaps between an object's pings": [_spread(motion.gaps_s)],
@@ -108,10 +110,10 @@ def _ping_lines(pings: Pings) -> Iterator[str]:
         )
 
 
-def _amount_lines(sample: Sample, trial: _Trial) -> Iterator[str]:
+def _amount_lines(sample: Sample, trial: _Trial, zone: tzinfo | None) -> Iterator[str]:
     yield f"{sample.total:,} valid pings of {sample.objects:,} objects"
     if sample.total:
-        first, last = (iso_time(time_us // US_PER_S) for time_us in sample.span_us)
+        first, last = (local_time(time_us // US_PER_S, zone) for time_us in sample.span_us)
         yield f"From {first} to {last}"
         west, east = np.percentile(sample.stretch.lon, (1, 99))
         south, north = np.percentile(sample.stretch.lat, (1, 99))
