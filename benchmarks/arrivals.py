@@ -106,7 +106,7 @@ def cost() -> None:
             work,
             f"{1000 * ours[column]:.0f} ms{counts[0]}",
             f"the same zones without, {1000 * plain[column]:.0f} ms{counts[1]}",
-            f"{ours[column] / plain[column] - 1:.0%} longer",
+            f"{np.median([a[column] / b[column] for a, b in timed]) - 1:.0%} longer",
         )
 
 

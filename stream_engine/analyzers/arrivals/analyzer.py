@@ -186,4 +186,5 @@ def _no_objects() -> State:
 
 
 def _rows(table: State, is_kept: Bools) -> State:
-    return {name: column.compress(is_kept, axis=0) for name, column in table.items()}
+    rows = np.flatnonzero(is_kept)
+    return {name: column.take(rows, axis=0) for name, column in table.items()}

@@ -9,9 +9,9 @@ from stream_engine.core.arrays import Array, Bools, Floats32, Ints, Ints32, Keys
 from stream_engine.core.kernel import kernel
 
 HORIZON_S = 16 * 60
-LIKELY, UNLIKELY = 0.7, 0.15
+LIKELY, UNLIKELY = 0.75, 0.15
 """An arrival is announced at the first probability, and cancelled below the second."""
-MOVED_S, MOVED_SHARE = 15, 0.05
+MOVED_S, MOVED_SHARE = 20, 0.08
 """It is told again when its time has moved by so much, plus this share of the time left."""
 
 _NONE = -1

@@ -19,7 +19,7 @@ PERCENTILES = (0.07, 0.18, 0.87)
 comes too late for a bus loses more than who waits a little."""
 CAME_WITHIN_S = 600
 """An arrival that is further from its time counts as another one."""
-LESSONS_PER_TICK = 512
+LESSONS_PER_TICK = 256
 
 _LEADS, _LEAD_STEP_S = 4, 300
 _SHARES = 11
@@ -30,7 +30,7 @@ _LEAST_ERROR_S, _ERROR_PER_S = 20.0, 0.06
 _EDGES = np.sinh(np.linspace(-3, 3, 121))
 _PRIOR_ERRORS = 40 * np.diff(1 / (1 + np.exp(-_EDGES / 0.5)))
 _PRIOR_OUTCOMES = 20
-_MEMORY = 1000
+_MEMORY = 600
 """Outcomes of one kind, over which an old one's weight falls by a factor of e."""
 _LESSON = {
     **dict.fromkeys(("zone", "known_s", "time_s"), np.int64),
@@ -58,9 +58,9 @@ class Calibration:
         self.drop_lessons()
 
     def _derive(self) -> None:
-        running = np.pad(self._errors.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+        running = self._errors.cumsum(axis=2) / self._errors.sum(axis=2, keepdims=True)
         self._factors = np.array(
-            [[np.interp(PERCENTILES, row / row[-1], _EDGES) for row in rows] for rows in running]
+            [[np.interp(PERCENTILES, row, _EDGES[1:]) for row in rows] for rows in running]
         )
         chances = self._outcomes[:, :, 1] / self._outcomes.sum(axis=2)
         self._chances = np.maximum.accumulate(chances, axis=1)
@@ -88,8 +88,10 @@ class Calibration:
         is_due = self._lessons["time_s"] + CAME_WITHIN_S <= known_s
         if not is_due.any():
             return
-        due = {name: column[is_due] for name, column in self._lessons.items()}
-        self._lessons = {name: column[~is_due] for name, column in self._lessons.items()}
+        due, self._lessons = (
+            {name: column.take(rows) for name, column in self._lessons.items()}
+            for rows in (np.flatnonzero(is_due), np.flatnonzero(~is_due))
+        )
         error_s = next_entries_s(log.runs(due["key"]), due["zone"], due["known_s"]) - due["time_s"]
         came, lead_s = np.abs(error_s) <= CAME_WITHIN_S, due["time_s"] - due["known_s"]
         share = np.rint(due["share"] * (_SHARES - 1))

@@ -20,7 +20,7 @@ MAX_ENTRIES = 1 << 23
 """Past it, the oldest go. It counts as `arrival.entries`."""
 NEVER = 1 << 62
 
-_TIDY_SHARE = 8
+_TIDY_SHARE = 6
 """Old entries are dropped when the log has grown by one part in so many."""
 
 
@@ -56,7 +56,8 @@ class EntryLog:
             done, self._used = _append(self._pool, self._used, *spans, rows, entries, done)
             if done == len(rows):
                 break
-            self._pool = np.concatenate((self._pool, np.empty(len(self._pool) + 64, np.int64)))
+            old, self._pool = self._pool[: self._used], np.empty(3 * len(self._pool) + 64, np.int64)
+            self._pool[: self._used] = old
         self._count, self._added = self._count + len(rows), self._added + len(rows)
 
     def runs(self, keys: Keys) -> Runs:
@@ -72,13 +73,16 @@ class EntryLog:
         """Now and then, so that it costs the same for each entry however long the log is."""
         if self._added * _TIDY_SHARE <= self._count:
             return
+        self._added = 0
+        if self._count <= MAX_ENTRIES and (self.since_s >= time_s).all():
+            return
         counts, entries = self._packed()
         if (surplus := len(entries) - MAX_ENTRIES) > 0:
             last_s = int(np.partition(entries, surplus)[surplus]) >> ZONE_BITS
             self._limits_hit["arrival.entries"] += last_s >= time_s
             time_s = max(time_s, last_s + 1)
         self._keep(self._objects["key"], counts, entries, entries >> ZONE_BITS >= time_s)
-        self.since_s, self._added = np.maximum(self.since_s, time_s), 0
+        self.since_s = np.maximum(self.since_s, time_s)
 
     def _packed(self) -> tuple[Ints, Ints]:
         start, stop = self._objects["start"], self._objects["stop"]

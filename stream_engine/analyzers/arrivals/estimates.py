@@ -1,8 +1,8 @@
 """From what an object's references did next to when it will enter each zone.
 
 Each reference that entered a zone votes for the time that it took. One that did not votes against,
-unless it is too recent to have got there yet. The time is the votes' weighted median, moved towards
-where they are densest.
+unless it is too recent to have got there yet. The time is where the votes are densest, found by mean
+shift from their weighted mean.
 """
 
 from collections import Counter
@@ -19,26 +19,30 @@ from stream_engine.analyzers.arrivals.entries import (
 )
 from stream_engine.analyzers.prediction.values import LENT_REFERENCES, Moments
 from stream_engine.core.arrays import Bools, Floats32, Ints, Ints32, Keys
-from stream_engine.core.kernel import kernel
+from stream_engine.core.kernel import kernel, signed
 
-LOOK_AHEAD_S = 22 * 60
+LOOK_AHEAD_S = 20 * 60
 """Longer than an announcement's lead, so that the slow references count too."""
 MAX_WAIT_S = 20 * 60
 """So long after it was last under way, an object is taken to be parked."""
-MAX_ZONES_AHEAD = 256
+MAX_ZONES_AHEAD = 255
 """Of one object. Those of its heaviest references come first. It counts as `arrival.zones`."""
 
 _MAX_ENTRIES_AHEAD = 4 * MAX_ZONES_AHEAD
 _BLOCK_OBJECTS = 4096
-_LEAST_SHARE = 0.1
+_LEAST_SHARE = 0.15
 _SLACK_S = 30
 """A reference may be this far ahead of the object, and so have entered already."""
 _SAME_ENTRY_S = 60
 """If the object has just been in a zone, a reference's entry as soon as this is the same one."""
 _RECENT_S = 180
 _WINDOW_S, _WINDOW_SHARE = np.float32(60), np.float32(0.2)
-"""Votes count for a quarter at this distance from the median, which grows with the time."""
-_ONE = np.float32(1)
+"""Votes count for a quarter at this distance from the estimate, which grows with the lead."""
+_SHIFTS = 2
+_TALLIES, _LANES = MAX_ZONES_AHEAD + 1, 16
+"""An object has a tally for each zone ahead. Number 0 stands for none."""
+_FOR, _AGAINST, _LEAD, _SPREAD = range(4)
+_ZERO, _TINY, _ONE = np.float32(0), np.float32(1e-30), np.float32(1)
 
 
 class Objects(NamedTuple):
@@ -114,11 +118,13 @@ def _vote(
 ) -> tuple[int, int]:
     """Fills `found` and `is_bound`. Gives the number of estimates, and of objects past a limit."""
     pool, count, left_out = own.pool, 0, 0
-    # For each zone: the last object that has just been in it or has a tally for it, and that tally.
-    visitor, owner = np.full(len(since_s), -1, np.int32), np.full(len(since_s), -1, np.int32)
-    tally_of, zones = np.empty(len(since_s), np.uint32), np.empty(MAX_ZONES_AHEAD, np.int32)
-    votes = np.zeros((MAX_ZONES_AHEAD, 2, LENT_REFERENCES), np.float32)  # Times, then weights.
-    ages_s, costs = np.empty(LENT_REFERENCES, np.float32), np.empty(LENT_REFERENCES, np.float32)
+    # For each zone: the last object that has just been in it, and the present object's tally.
+    visitor, tally_of = np.full(len(since_s), -1, np.int32), np.zeros(len(since_s), np.uint16)
+    zones = np.zeros(_TALLIES, np.uint32)
+    times_s = np.zeros(LENT_REFERENCES * _TALLIES, np.float32)
+    weights = np.zeros(LENT_REFERENCES * _TALLIES, np.float32)
+    ages_s, sums = np.empty(LENT_REFERENCES, np.float32), np.zeros((4, _TALLIES), np.float32)
+    newest_s = since_s.max() if len(since_s) else 0
     visit = np.searchsorted(presence.key, objects.key[0]) if len(objects.key) else 0
     for row in range(len(objects.key)):
         while visit < len(presence.key) and presence.key[visit] <= objects.key[row]:
@@ -129,83 +135,89 @@ def _vote(
         for place in range(recent, own.stop[row]):
             visitor[pool[place] & ZONE_MASK] = row
 
-        elapsed_s, tallies, is_cut = known_s - objects.ping_s[row], 0, False
+        elapsed_s, tallies, is_cut = known_s - objects.ping_s[row], np.uint64(1), False
         for member in range(LENT_REFERENCES):
             then_s, weight = moments.time_s[row, member], moments.weight[row, member]
+            if weight == 0:
+                continue
             # An object that waits for longer than its reference did is that much behind it.
-            passed_s = elapsed_s
+            level_s = then_s + elapsed_s
             if objects.is_waiting[row]:
-                passed_s = min(elapsed_s, int(moments.wait_s[row, member]))
-            level_s = then_s + passed_s
-            ages_s[member] = known_s - level_s
-            stop = theirs.stop[row, member] if weight > 0 else 0
+                level_s = min(level_s, then_s + int(moments.wait_s[row, member]))
+            ages_s[member], stop = known_s - level_s, theirs.stop[row, member]
             first = first_after(pool, theirs.start[row, member], stop, then_s - _SLACK_S)
             if first < stop and pool[first] >> ZONE_BITS <= then_s + MAX_WAIT_S + LOOK_AHEAD_S:
                 is_bound[row] = True
+            base = np.uint64(member * _TALLIES)
             for place in range(first, stop):
                 entry = pool[np.uint64(place)]
                 time_s, zone = entry >> ZONE_BITS, np.uint64(entry & ZONE_MASK)
-                if time_s > level_s + LOOK_AHEAD_S or place - first == _MAX_ENTRIES_AHEAD:
-                    is_cut |= time_s <= level_s + LOOK_AHEAD_S
+                if time_s > level_s + LOOK_AHEAD_S:
+                    break
+                if tallies == _TALLIES or place - first == _MAX_ENTRIES_AHEAD:
+                    is_cut = True
                     break
                 if time_s <= then_s + _SAME_ENTRY_S and visitor[zone] == row:
                     continue
-                if owner[zone] != row:
-                    if tallies == MAX_ZONES_AHEAD:
-                        is_cut = True
-                        continue
-                    owner[zone], tally_of[zone], zones[tallies] = row, tallies, zone
-                    for other in range(LENT_REFERENCES):
-                        votes[tallies, 1, other] = 0
-                    tallies += 1
-                tally = tally_of[zone]
-                if votes[tally, 1, member] == 0:
-                    votes[tally, 0, member], votes[tally, 1, member] = time_s - level_s, weight
-        left_out, is_bound[row] = left_out + is_cut, is_bound[row] or tallies > 0
+                # Whether the zone is new cannot be foreseen, so this takes no branch.
+                is_new = np.uint64(tally_of[zone] == 0)
+                tally = np.uint64(tally_of[zone]) + is_new * tallies
+                tally_of[zone], zones[tally], tallies = tally, zone, tallies + is_new
+                if weights[base + tally] == 0:
+                    times_s[base + tally], weights[base + tally] = time_s - level_s, weight
+        left_out, is_bound[row] = left_out + is_cut, is_bound[row] or tallies > 1
+        if tallies == 1:
+            continue
 
-        for tally in range(tallies):
-            share = _share(votes, tally, moments, row, ages_s, since_s[zones[tally]])
-            if share >= _LEAST_SHARE:
-                lead_s, spread_s = _middle(votes, tally, costs)
-                found.row[count], found.zone[count], found.share[count] = row, zones[tally], share
-                found.lead_s[count], found.spread_s[count] = max(lead_s, 0), spread_s
-                count += 1
+        used = min((signed(tallies) + _LANES - 1) // _LANES * _LANES, _TALLIES)
+        _count(times_s, weights, used, sums)
+        for member in range(LENT_REFERENCES):
+            then_s, weight = moments.time_s[row, member], moments.weight[row, member]
+            age_s, base = ages_s[member] - np.float32(_SAME_ENTRY_S), member * _TALLIES
+            if weight == 0:
+                continue
+            if then_s < newest_s:  # It went by before some zone was one.
+                for tally in range(1, signed(tallies)):
+                    had_time = age_s > sums[_LEAD, tally] and then_s >= since_s[zones[tally]]
+                    sums[_AGAINST, tally] += weight * (had_time and weights[base + tally] == 0)
+            else:
+                for at in range(used):
+                    is_against = (age_s > sums[_LEAD, at]) & (weights[np.uint64(base + at)] == 0)
+                    sums[_AGAINST, at] += weight if is_against else _ZERO
+            for at in range(used):
+                weights[np.uint64(base + at)] = 0
+        for at in range(1, signed(tallies)):
+            share = sums[_FOR, at] / (sums[_FOR, at] + sums[_AGAINST, at] + moments.doubt[row])
+            place = np.uint64(count)
+            found.row[place], found.zone[place], found.share[place] = row, zones[at], share
+            found.lead_s[place], found.spread_s[place] = max(sums[_LEAD, at], 0), sums[_SPREAD, at]
+            count, tally_of[zones[at]] = count + (share >= _LEAST_SHARE), 0
     return count, left_out
 
 
 @kernel
-def _share(
-    votes: Floats32, tally: int, moments: Moments, row: int, ages_s: Floats32, since_s: int
-) -> float:
-    support = summed_s = against = np.float32(0)
-    for member in range(LENT_REFERENCES):
-        support += votes[tally, 1, member]
-        summed_s += votes[tally, 1, member] * votes[tally, 0, member]
-    needed_s = summed_s / support + _SAME_ENTRY_S
-    for member in range(LENT_REFERENCES):
-        had_time = (ages_s[member] > needed_s) & (moments.time_s[row, member] >= since_s)
-        against += moments.weight[row, member] * (had_time & (votes[tally, 1, member] == 0))
-    return float(support / (support + against + moments.doubt[row]))
-
-
-@kernel
-def _middle(votes: Floats32, tally: int, costs: Floats32) -> tuple[float, float]:
-    for member in range(LENT_REFERENCES):
-        costs[member] = 0
-    for other in range(LENT_REFERENCES):
-        time_s, weight = votes[tally, 0, other], votes[tally, 1, other]
+def _count(times_s: Floats32, weights: Floats32, used: int, sums: Floats32) -> None:
+    """The votes are `[reference, tally]`, flat, so that the loops over tallies are vectorised."""
+    for tally in range(used):
+        support = summed_s = _ZERO
         for member in range(LENT_REFERENCES):
-            costs[member] += weight * abs(votes[tally, 0, member] - time_s)
-    least, median_s, support = np.float32(np.inf), np.float32(0), np.float32(0)
-    for member in range(LENT_REFERENCES):
-        support += votes[tally, 1, member]
-        cost = costs[member] if votes[tally, 1, member] > 0 else np.float32(np.inf)
-        median_s, least = votes[tally, 0, member] if cost < least else median_s, min(cost, least)
-    per_window = _ONE / (_WINDOW_S + _WINDOW_SHARE * abs(median_s))
-    for member in range(LENT_REFERENCES):
-        apart = (votes[tally, 0, member] - median_s) * per_window
-        costs[member] = votes[tally, 1, member] / ((_ONE + apart * apart) * (_ONE + apart * apart))
-    pull = summed_s = np.float32(0)
-    for member in range(LENT_REFERENCES):
-        pull, summed_s = pull + costs[member], summed_s + costs[member] * votes[tally, 0, member]
-    return float(summed_s / pull), float(least / support)
+            at = member * _TALLIES + tally
+            support, summed_s = support + weights[at], summed_s + weights[at] * times_s[at]
+        sums[_FOR, tally], sums[_AGAINST, tally] = support, 0
+        sums[_LEAD, tally] = summed_s / (support + _TINY)
+    for _ in range(_SHIFTS):
+        for tally in range(used):
+            lead_s, pulls, summed_s = sums[_LEAD, tally], _TINY, _ZERO
+            per_window = _ONE / (_WINDOW_S + _WINDOW_SHARE * abs(lead_s))
+            for member in range(LENT_REFERENCES):
+                at = member * _TALLIES + tally
+                apart = (times_s[at] - lead_s) * per_window
+                pull = weights[at] / ((_ONE + apart * apart) * (_ONE + apart * apart))
+                pulls, summed_s = pulls + pull, summed_s + pull * times_s[at]
+            sums[_LEAD, tally] = summed_s / pulls
+    for tally in range(used):
+        summed_s = _ZERO
+        for member in range(LENT_REFERENCES):
+            at = member * _TALLIES + tally
+            summed_s += weights[at] * abs(times_s[at] - sums[_LEAD, tally])
+        sums[_SPREAD, tally] = summed_s / (sums[_FOR, tally] + _TINY)

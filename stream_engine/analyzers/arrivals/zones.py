@@ -8,7 +8,7 @@ from stream_engine.analyzers.prediction.methods import METHODS
 from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.analyzers.zones import zone_index, zones_of
 from stream_engine.core.arrays import Ints, Keys
-from stream_engine.core.object_table import find_keys
+from stream_engine.core.object_table import ObjectRegister
 from stream_engine.core.settings import Settings
 from stream_engine.core.zones.index import ZoneIndex
 
@@ -50,9 +50,9 @@ class ArrivalZones:
                 self.of_file[place] = numbers[zone.name]
                 rings = (ring.round(6) for rings in zone.polygons for ring in rings)
                 self.digests[numbers[zone.name]] += zlib.crc32(b"".join(map(bytes, rings)))
-        order = np.argsort(self.index.keys)
-        self._keys, self._numbers = self.index.keys[order], self.of_file[order]
+        self._places = ObjectRegister({})
+        self._places.admit(self.index.keys)
 
     def numbers_of(self, zone_keys: Keys) -> Ints:
         """For the zones of visits."""
-        return np.asarray(self._numbers.take(find_keys(self._keys, zone_keys)[0]))
+        return np.asarray(self.of_file.take(self._places.find(zone_keys)))

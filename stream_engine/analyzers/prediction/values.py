@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_engine.core.arrays import Bools, Floats, Floats32, Ints, Keys, Texts
 
-LENT_REFERENCES = 16
+LENT_REFERENCES = 10
 
 
 class PredictedPaths(NamedTuple):

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from stream_engine.analyzers.prediction.history import METRES_PER_SQUARE, UNKNOWN
+from stream_engine.analyzers.prediction.processor import layout, prefetch
 from stream_engine.analyzers.prediction.ring import Ring
 from stream_engine.analyzers.prediction.semi_lazy.index import REFERENCES
+from stream_engine.analyzers.prediction.semi_lazy.references import MEMBERS
 from stream_engine.analyzers.prediction.semi_lazy.signals import WAY, frame_of
 from stream_engine.analyzers.prediction.values import LENT_REFERENCES, Moments
 from stream_engine.core.arrays import Array, Floats32, Ints, Ints32, Keys
@@ -45,18 +47,18 @@ def _fill(
     found: Moments,
 ) -> None:
     keys, times_s, weights, waits_s, doubts = found
-    ranks, bits = np.empty(REFERENCES + 1, np.int32), weight.view(np.int32)
+    (key_address, key_bytes), (time_address, time_bytes) = layout(key), layout(time_us)
+    members = _heaviest_first(weight)
     for query in range(len(queries)):
         east_x, east_y, _, north_x, north_y, north_z = frame_of(queries[query])
-        # Positive floats order as their bits do, and the low bits break ties.
-        for member in range(REFERENCES):
-            ranks[member] = (bits[query, member] & -len(ranks)) | member
-        ranks[REFERENCES] = -1
-        for member in range(REFERENCES):
-            row, place = rows[query, member], 0
-            for other in range(REFERENCES + 1):
-                place += ranks[other] > ranks[member]
-            if row < 0 or place >= LENT_REFERENCES:
+        following = min(query + 1, len(queries) - 1)
+        for place in range(LENT_REFERENCES):
+            upcoming = max(rows[following, members[following, place]], 0)
+            prefetch(key_address + upcoming * key_bytes)
+            prefetch(time_address + upcoming * time_bytes)
+            member = members[query, place]
+            row = rows[query, member]
+            if row < 0:
                 continue
             x = queries[query, 0] - situations[row, 0]
             y = queries[query, 1] - situations[row, 1]
@@ -81,6 +83,22 @@ def _fill(
             keys[query, place], weights[query, place] = key[row], weight[query, member]
             times_s[query, place] = math.floor(time_us[row] / US_PER_S + shift_s)
             waits_s[query, place] = (slot - 0.5) * interval_s
+
+
+@kernel
+def _heaviest_first(weight: Floats32) -> Array:
+    """Positive floats order as their bits do, and the low bits break ties."""
+    members, bits = np.empty(weight.shape, np.uint8), weight.view(np.int32)
+    ranks = np.full(MEMBERS, -1, np.int32)
+    for query in range(len(weight)):
+        for member in range(REFERENCES):
+            ranks[member] = (bits[query, member] & -MEMBERS) | member
+        for member in range(MEMBERS):
+            heavier = np.uint32(0)
+            for other in range(len(ranks)):
+                heavier = np.uint32(heavier + np.uint32(ranks[other] > ranks[member]))
+            members[query, heavier] = member
+    return members
 
 
 @kernel
