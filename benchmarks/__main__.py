@@ -15,6 +15,7 @@ BENCHMARKS = (
     "latency",
     "million",
     "places",
+    "arrivals",
     "prediction",
     "search",
     "start",

@@ -1,8 +1,8 @@
 """From what an object's references did next to when it will enter each zone.
 
 Each reference that entered a zone votes for the time that it took. One that did not votes against,
-unless it is too recent to have got there yet. The time is where the votes are densest, found by mean
-shift from their weighted mean.
+unless it is too recent to have got there yet. The time is where the votes are densest, found by
+mean shift from their weighted mean.
 """
 
 from collections import Counter
@@ -154,9 +154,12 @@ def _vote(
                 time_s, zone = entry >> ZONE_BITS, np.uint64(entry & ZONE_MASK)
                 if time_s > level_s + LOOK_AHEAD_S:
                     break
-                if tallies == _TALLIES or place - first == _MAX_ENTRIES_AHEAD:
+                if place - first == _MAX_ENTRIES_AHEAD:
                     is_cut = True
                     break
+                if tallies == _TALLIES and tally_of[zone] == 0:
+                    is_cut = True
+                    continue
                 if time_s <= then_s + _SAME_ENTRY_S and visitor[zone] == row:
                     continue
                 # Whether the zone is new cannot be foreseen, so this takes no branch.

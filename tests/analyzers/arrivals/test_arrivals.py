@@ -176,11 +176,10 @@ def test_without_references_it_says_what_is_needed(section, need):
 def test_too_many_zones_ahead_are_counted():
     zones = [stop(f"Stop {number}", 5000 + 10 * number) for number in range(300)]
     engine = Engine(line_settings(*zones), Selection(("arrival.expected",)))
-    told = {
-        event.data["zone"] for step in engine.run([as_pings(buses(5))]) for event in step.events
-    }
+    steps = engine.run([as_pings(buses(5))])
+    told = [event.time_s for step in steps for event in step.events if event.subject == "bus-4"]
     assert engine.limits_hit["arrival.zones"]
-    assert len(told) > estimates.MAX_ZONES_AHEAD
+    assert told.count(told[0]) == estimates.MAX_ZONES_AHEAD
 
 
 def after_a_restart(*zones):

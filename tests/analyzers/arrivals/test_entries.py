@@ -42,4 +42,5 @@ def test_a_full_log_drops_its_oldest_and_knows_from_when_it_is_whole(monkeypatch
         listed += filled(log, rng, now_s)
         log.forget_before(0)
     assert limits_hit["arrival.entries"]
-    assert len(log.save()["entry"]) == sum(t >= log.since_s[0] for _, t, _ in listed) <= 115
+    assert len(log.save()["entry"]) == sum(t >= log.since_s[0] for _, t, _ in listed)
+    assert len(log.save()["entry"]) <= 100 / (1 - 1 / entries._TIDY_SHARE)

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from stream_engine.analyzers.prediction.history import METRES_PER_SQUARE, UNKNOWN
-from stream_engine.analyzers.prediction.processor import layout, prefetch
 from stream_engine.analyzers.prediction.ring import Ring
 from stream_engine.analyzers.prediction.semi_lazy.index import REFERENCES
 from stream_engine.analyzers.prediction.semi_lazy.references import MEMBERS
@@ -13,6 +12,7 @@ from stream_engine.analyzers.prediction.semi_lazy.signals import WAY, frame_of
 from stream_engine.analyzers.prediction.values import LENT_REFERENCES, Moments
 from stream_engine.core.arrays import Array, Floats32, Ints, Ints32, Keys
 from stream_engine.core.kernel import kernel
+from stream_engine.core.prefetch import layout, prefetch
 from stream_engine.core.times import US_PER_S
 
 _SLOW_M_S = 1.7
