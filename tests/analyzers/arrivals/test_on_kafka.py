@@ -24,12 +24,17 @@ def test_shards_and_a_restart_give_the_arrivals_of_a_replay_and_serve_them(boots
         worker.stop()
         pipeline.publish([pings[half:]])
         worker = pipeline.start_thread()
-        last_tick_s = pipeline.wait_until_done(after_s=pings.time_us[-1] / 1e6 - 120)
+        last_tick_s = pipeline.wait_until_done(after_s=pings.time_us[-1] / 1e6 - 420)
         expected = pipeline.replayed([pings], last_tick_s)
         assert sum(b"arrival.expected" in event for event in expected) > 5
         assert pipeline.differences(expected) == (0, 0)
 
+        events = (e for e in map(json.loads, expected) if "zone" in e["data"])
+        last = {event["subject"]: event["type"] for event in events}
+        coming = sorted(name for name, kind in last.items() if kind.endswith("arrival.expected"))
+        assert len(coming) > 1
+
         def listed():
             return [row["id"] for row in json.loads(worker.get("/arrivals.json?zone=Central")[1])]
 
-        wait_until(lambda: listed() == ["bus-6", "bus-7", "bus-8"], "the list of arrivals")
+        wait_until(lambda: listed() == coming, "the list of arrivals")
