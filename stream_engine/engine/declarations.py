@@ -33,15 +33,21 @@ def event_types(settings: Settings) -> dict[str, EventType]:
     return {event.name: event for each in declared for event in each.events}
 
 
+def selected_types(settings: Settings, selection: Selection) -> list[EventType]:
+    """A prefix that selects none is an error."""
+    types = event_types(settings)
+    for prefix in selection.prefixes:
+        if not any(name.startswith(prefix) for name in types):
+            raise InputError(f"No event's name begins with {prefix!r}: {', '.join(types)}.")
+    return [each for each in types.values() if selection.keeps(each.name)]
+
+
 def running(settings: Settings, selection: Selection) -> list[Declaration]:
     """Those that are switched on and asked for, or needed by one that is."""
-    names = event_types(settings)
-    for prefix in selection.prefixes:
-        if not any(name.startswith(prefix) for name in names):
-            raise InputError(f"No event's name begins with {prefix!r}: {', '.join(names)}.")
+    asked_for = selected_types(settings, selection)
     needed, chosen = set(selection.values), []
     for each in reversed(load_declarations(settings.analyzers)):
-        is_asked_for = selection.keeps_any(*(event.name for event in each.events))
+        is_asked_for = any(event in asked_for for event in each.events)
         is_needed = each.provides in needed and is_on(each.provides_if, settings)
         is_wanted = is_asked_for or is_needed or each.lends in needed
         if is_wanted and is_on(each.switch, settings) and each.only_if(settings):

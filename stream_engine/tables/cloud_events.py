@@ -1,7 +1,7 @@
 """Published events, read back."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 
 import orjson
 
@@ -9,25 +9,39 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.events import TYPE_PREFIX, Event
 
 
-def events_from_json(lines: Iterable[bytes | str]) -> Iterator[Event]:
+class EventDecoder:
     """An event that was cut into parts for Kafka is whole again, in the place of its last part."""
-    begun: dict[tuple[str, str, int], list[Event]] = {}
-    for event in map(_parsed, lines):
-        if not {"part", "parts"} <= event.data.keys():
-            yield event
-            continue
-        begun.setdefault(event[:3], []).append(event)
-        if event.data["part"] == event.data["parts"]:
-            yield _joined(begun.pop(event[:3]))
-    yield from map(_joined, begun.values())
+
+    def __init__(self) -> None:
+        self._begun: dict[tuple[str, str, int], dict[int, Event]] = {}
+
+    def add(self, line: bytes | str) -> Event | None:
+        """A part may come twice. An event whose first parts never came is passed over."""
+        event = _parsed(line)
+        part, parts = event.data.get("part"), event.data.get("parts")
+        if not (isinstance(part, int) and isinstance(parts, int)):
+            return event
+        self._begun.setdefault(event[:3], {})[part] = event
+        if part != parts:
+            return None
+        found = self._begun.pop(event[:3])
+        try:
+            return _joined([found[n + 1] for n in range(parts)]) if len(found) == parts else None
+        except (KeyError, TypeError):
+            raise InputError("The parts of an event do not fit together.") from None
+
+
+def events_from_json(lines: Iterable[bytes | str]) -> Iterator[Event]:
+    return filter(None, map(EventDecoder().add, lines))
 
 
 def _parsed(line: bytes | str) -> Event:
     try:
         event = orjson.loads(line)
         name, time = event["type"].removeprefix(TYPE_PREFIX), datetime.fromisoformat(event["time"])
-        return Event(name, event["subject"], int(time.timestamp()), dict(event["data"]))
-    except (ValueError, KeyError, TypeError, AttributeError):
+        time_s = int(time.astimezone(UTC).timestamp())
+        return Event(name, str(event["subject"]), time_s, dict(event["data"]))
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
         raise InputError("A record is not one of stream-engine's events.") from None
 
 

@@ -10,7 +10,7 @@ from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import InputError
 from stream_engine.core.events import Event, parts_of
 from stream_engine.core.settings import Settings
-from stream_engine.engine.declarations import event_types
+from stream_engine.engine.declarations import selected_types
 from stream_engine.tables.columns import Part, columns_of, count_of
 from stream_engine.tables.views import VIEWS, View
 
@@ -32,11 +32,8 @@ class Table:
         if view is not None and view not in VIEWS:
             raise InputError(f"There is no view {view!r}. Choose from {', '.join(VIEWS)}.")
         self.view, self._settings = view, settings
-        declared, shaping = event_types(settings), self.new_view()
-        for prefix in only:
-            if not any(name.startswith(prefix) for name in declared):
-                raise InputError(f"No event's name begins with {prefix!r}: {', '.join(declared)}.")
-        asked = (columns_of(e) for e in declared.values() if Selection(tuple(only)).keeps(e.name))
+        asked = map(columns_of, selected_types(settings, Selection(tuple(only))))
+        shaping = self.new_view()
         self._columns = {each.name: each for each in asked if shaping.reads(each)}
         if not self._columns:
             raise InputError(f"The view {view} has no rows for the events {', '.join(only)}.")
