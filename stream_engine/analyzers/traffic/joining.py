@@ -2,7 +2,9 @@
 
 A disruption's *core* is the cells of its leading kind: the closed street, and not its detours. A
 signal is part of it if it is within reach of core cells that have just had a signal, or back at
-the core or at cells that had its kind. So a detour does not pass it on to the next event.
+the core or at cells that had its kind. So a detour does not pass it on to the next event. Only a
+disruption that has spread widely, like a race across town, also takes in new signals well beyond
+its edge.
 
 A signal of full strength opens one where there is none, and merges those that reach it into the
 oldest. A weaker one only keeps cells open. A disruption ends when all its cells have gone without a
@@ -20,7 +22,7 @@ from stream_engine.analyzers.traffic.scale import HOUR_S, Scale
 from stream_engine.analyzers.traffic.signals import KINDS, Facts, Kind, Signal
 from stream_engine.core.arrays import Bools, Floats, Ints, Keys
 from stream_engine.core.geo.proximity import any_pair_within
-from stream_engine.core.geo.sphere import chord_within
+from stream_engine.core.geo.sphere import EARTH_RADIUS_M, chord_within
 from stream_engine.core.identity import strings
 from stream_engine.core.state import State, pack, unpack
 
@@ -33,8 +35,8 @@ MAX_MERGED = 64
 
 _NO_FACTS = Facts(0, 0, 0, 0)
 _REACH_CELLS = 10
-_DETOUR_CELLS = 20
-"""How far traffic may go round a closure. Its detour often shows first."""
+_REACH_RADII, _MAX_REACH_CELLS = 1.5, 30
+"""Beyond the edge of all its fresh cells, by their own radius."""
 _REACH_S = 1800
 _RETURN_CELLS = 4
 _HOLD_S: dict[Kind, int] = {
@@ -76,6 +78,7 @@ class Joiner:
     def __init__(self, scale: Scale, limits_hit: Counter[str]) -> None:
         self._scale, self._limits_hit = scale, limits_hit
         self._holds_s = np.maximum(_HOLDS_S, scale.memory_s)
+        self._reach_s = max(_REACH_S, scale.memory_s)
         self._open: list[_Open] = []
         """The oldest first."""
 
@@ -86,10 +89,11 @@ class Joiner:
             each.cells, each.times_s = each.cells[is_kept], each.times_s[is_kept]
         for signal in sorted(signals, key=lambda signal: -signal.score):
             xyz = self._xyz(signal.cells)
-            near = [each for each in self._open if self._reaches(each, time_s, signal.kind, xyz)]
+            near = [each for each in self._open if self._reaches(each, time_s, xyz)]
             if signal.kind == "surge":  # Two causes whose detours meet are still two events.
                 near = [each for each in near if each.lead()[0]][:1] or near
             near = near or [each for each in self._open if self._had(each, signal.kind, xyz)][:1]
+            near = near or [each for each in self._open if self._spans(each, time_s, xyz)][:1]
             if signal.score >= 1:
                 near = near or self._opened(time_s, signal)
                 for other in near[1:]:
@@ -107,18 +111,24 @@ class Joiner:
     def _is_held(self, own: _Open, time_s: int) -> Bools:
         return np.asarray((own.times_s + self._holds_s >= time_s).any(axis=1))
 
-    def _reaches(self, own: _Open, time_s: int, kind: Kind, xyz: Floats) -> bool:
-        lead = own.lead()[0]
-        is_fresh = time_s - own.times_s[:, lead] <= max(_REACH_S, self._scale.memory_s)
-        is_detour = (KINDS[lead], kind) == ("surge", "closure")
-        reach_cells = _DETOUR_CELLS if is_detour else _REACH_CELLS
-        return self._is_within(reach_cells, own.cells[is_fresh], xyz)
+    def _reaches(self, own: _Open, time_s: int, xyz: Floats) -> bool:
+        is_fresh = time_s - own.times_s[:, own.lead()[0]] <= self._reach_s
+        return self._is_within(_REACH_CELLS, own.cells[is_fresh], xyz)
+
+    def _spans(self, own: _Open, time_s: int, xyz: Floats) -> bool:
+        cells = own.cells[time_s - own.times_s.max(axis=1) <= self._reach_s]
+        if not len(cells):
+            return False
+        own_xyz = self._xyz(cells)
+        radius_m = np.linalg.norm(own_xyz - own_xyz.mean(axis=0), axis=1).max() * EARTH_RADIUS_M
+        reach_cells = min(_REACH_RADII * radius_m / self._scale.cell_m, _MAX_REACH_CELLS)
+        return self._is_within(reach_cells, cells, xyz)
 
     def _had(self, own: _Open, kind: Kind, xyz: Floats) -> bool:
         was_there = own.is_core() | (own.times_s[:, KINDS.index(kind)] > 0)
         return self._is_within(_RETURN_CELLS, own.cells[was_there], xyz)
 
-    def _is_within(self, reach_cells: int, cells: Keys, xyz: Floats) -> bool:
+    def _is_within(self, reach_cells: float, cells: Keys, xyz: Floats) -> bool:
         chord = chord_within(reach_cells * self._scale.cell_m)
         return bool(len(cells)) and any_pair_within(xyz, self._xyz(cells), chord**2)
 

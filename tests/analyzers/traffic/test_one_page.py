@@ -33,11 +33,13 @@ def test_two_causes_stay_apart_when_a_surge_runs_from_one_to_the_other():
     assert closure.summary.startswith("No object passed in 10 minutes, against none usually")
 
 
-@pytest.mark.parametrize(("first", "pages"), [("surge", 1), ("slowdown", 2), ("closure", 2)])
-def test_a_closure_takes_over_a_distant_detour_that_showed_first(first, pages):
-    found = joined([signal(first, 0)], [signal("closure", 1500)])
+@pytest.mark.parametrize(
+    ("width_m", "gap_m", "pages"), [(500, 1500, 2), (3000, 1500, 1), (9000, 3500, 2)]
+)
+def test_a_disruption_reaches_further_as_it_spreads(width_m, gap_m, pages):
+    found = joined([signal("surge", *range(0, -width_m, -100))], [signal("closure", gap_m)])
     assert (len(found), found[-1].kind) == (pages, "closure")
-    assert distances_m(found[-1].center_xyz, xyz_of((1500, 0))) < 100
+    assert distances_m(found[-1].center_xyz, xyz_of((gap_m, 0))) < 100
 
 
 def test_weak_signals_do_not_carry_a_disruption_away():
