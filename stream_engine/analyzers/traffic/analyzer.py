@@ -13,6 +13,7 @@ from stream_engine.analyzers.traffic.scale import Scale
 from stream_engine.analyzers.traffic.signals import find_signals
 from stream_engine.analyzers.traffic.stalls import StallTracker
 from stream_engine.core.analyzer import Analyzer, Selection
+from stream_engine.core.doubts import Doubt
 from stream_engine.core.events import Events
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
@@ -41,9 +42,11 @@ class TrafficAnalyzer(Analyzer):
 
     def observe(self, tick: Tick, paths: PredictedPaths | None = None) -> list[Disruption]:
         """All disruptions that are open after this tick."""
+        frozen = int(np.count_nonzero(tick.doubts.doubt == Doubt.STALE))
         picture, time_s, tick = self._picture, tick.time_s, tick.trusted()
         movement = self._movement.advance(tick)
-        scores = picture.advance(time_s, movement, self._deviations.advance(tick, movement, paths))
+        deviations = self._deviations.advance(tick, movement, paths)
+        scores = picture.advance(time_s, movement, deviations, frozen)
         signals = find_signals(picture.grid, scores, self.limits_hit)
         signals += self._stalls.advance(time_s, movement.stands, picture.grid, picture.known_days)
         return self._joiner.advance(time_s, signals)

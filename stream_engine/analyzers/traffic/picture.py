@@ -97,8 +97,10 @@ class Picture:
         """The watched time that the grid's totals cover. Older hours have faded in them."""
         return min(len(self.history.hours), self._memory_hours / 2) / 24
 
-    def advance(self, time_s: int, movement: Movement, deviations: Deviations) -> Floats32:
-        """The scores, by test and by the grid's row."""
+    def advance(
+        self, time_s: int, movement: Movement, deviations: Deviations, frozen: int
+    ) -> Floats32:
+        """The scores, by test and by the grid's row. `frozen` counts objects with a stuck feed."""
         self._turn_to(time_s)
         grid, scale = self.grid, self._scale
         rows = grid.admit(movement.passes.cell)
@@ -112,7 +114,7 @@ class Picture:
         is_flowing = grid["runs"][:, SLOWED, SEEN] < _SUSPECT_PASSES  # A queue is no usual traffic.
         grid["quarters"][:, 0] += counts.passes[:, 0] * is_flowing
         unproven -= counts.passes
-        if self._silences.falters(movement.objects, movement.overdue):
+        if self._silences.falters(movement.objects, movement.overdue, frozen):
             unproven[:] = _PROOF_PASSES
         if len(edges := self._silences.shadow_edges(grid, rows, grid.find(movement.vanished))):
             unproven[self._surroundings.around(grid, edges)] = _PROOF_PASSES

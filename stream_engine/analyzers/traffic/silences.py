@@ -12,6 +12,7 @@ from stream_engine.core.object_table import ABSENT
 from stream_engine.core.state import State
 
 _LEAST_SHARE = 0.03
+_LEAST_OBJECTS = 2
 _STANDARD_ERRORS = 5
 _FLEET_MEMORY_S = 1800
 _PLACE_MEMORIES_S = (900, 6 * HOUR_S)
@@ -28,15 +29,16 @@ class Silences:
             for memory_s in (_FLEET_MEMORY_S, *_PLACE_MEMORIES_S)
         )
         self._place_kept = np.repeat(kept, 2).astype(np.float32)
-        self._sums = np.zeros(2)
-        """Of objects and of overdue ones, over recent ticks."""
+        self._sums = np.zeros(3)
+        """Of objects, of overdue ones and of frozen ones, over recent ticks."""
 
-    def falters(self, objects: int, overdue: int) -> bool:
-        """Take a tick's counts. True if far more objects are overdue than lately."""
-        self._sums = self._sums * self._kept + (objects, overdue)
-        usual = objects * self._sums[1] / max(self._sums[0], 1)
-        margin = max(_LEAST_SHARE * objects, _STANDARD_ERRORS * math.sqrt(usual), 2)
-        return bool(overdue > usual + margin)
+    def falters(self, objects: int, overdue: int, frozen: int) -> bool:
+        """Take a tick's counts. True if far more objects are overdue, or frozen, than lately."""
+        self._sums = self._sums * self._kept + (objects, overdue, frozen)
+        usual = objects * self._sums[1:] / max(self._sums[0], 1)
+        least = max(_LEAST_SHARE * objects, _LEAST_OBJECTS), _LEAST_OBJECTS
+        margin = np.maximum(_STANDARD_ERRORS * np.sqrt(usual), least)
+        return bool((usual + margin < (overdue, frozen)).any())
 
     def shadow_edges(self, grid: Grid, passed: Ints, vanished: Ints) -> Ints:
         """Take the rows of a tick's passes and vanished objects. Gives those where far more vanish

@@ -1,6 +1,7 @@
 """What looks like a disruption, and is none."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -10,6 +11,9 @@ import pytest
 from stream_engine.analyzers.traffic.analyzer import TrafficAnalyzer
 from stream_engine.analyzers.traffic.history import COLUMNS, History
 from stream_engine.core.analyzer import Selection
+from stream_engine.core.doubts import Doubt, Doubts
+from stream_engine.core.identity import keys_of
+from stream_engine.core.pings import Pings
 from tests.support.scenes import settings_with
 from tests.support.traffic import (
     DAY_S,
@@ -67,6 +71,23 @@ def test_parked_objects_with_poor_fixes_are_no_traffic_that_could_stop(error_m):
 
     assert not opened(analyzer, town.ticks(70, report=parked))
     assert not opened(analyzer, town.ticks(30))
+
+
+def test_a_frozen_supplier_that_is_a_small_part_of_the_fleet():
+    """Its objects alone serve one street, and a yard holds the rest of the fleet."""
+    analyzer, town = thursday()
+    yard = Pings.of(np.arange(1000, 3000).astype("S"), 0, 0.0, 0.0)
+    keys = np.sort(keys_of(np.flatnonzero(town.street == 2).astype("S")))
+
+    def ticks(minutes, doubts):
+        for tick in town.ticks(minutes):
+            pings = Pings.concat(
+                [tick.pings, replace(yard, time_us=yard.time_us + tick.time_s * 10**6)]
+            )
+            yield replace(tick, pings=pings[np.argsort(pings.key)], doubts=doubts)
+
+    assert not opened(analyzer, ticks(5, Doubts()))
+    assert not opened(analyzer, ticks(70, Doubts(keys, np.full(len(keys), Doubt.STALE, np.uint8))))
 
 
 def test_a_shift_change():
