@@ -17,6 +17,7 @@ from stream_engine.core.temporary import temporary_path
 from stream_engine.feeds.eras import Eras
 from stream_engine.feeds.fields.mapping import Mapper, quoted
 from stream_engine.feeds.findings import Findings
+from stream_engine.feeds.formats.arrays import frame_of, tracks_in
 from stream_engine.feeds.formats.frames import NoPositionsError, read_table
 from stream_engine.feeds.formats.pandas_frames import Table, as_table
 from stream_engine.feeds.formats.recognition import read_source
@@ -179,14 +180,16 @@ def open_files(
 
 
 def open_pings(pings: Any, settings: InputSettings) -> AbstractContextManager[FileFeed]:
-    """Like `open_files`, for a table in memory, a path, or a list of paths."""
+    """Like `open_files`, for a table or arrays in memory, a path, or a list of paths."""
+    if tracks := tracks_in(pings):
+        pings, settings = frame_of(tracks, settings)
     if table := as_table(pings, settings):
         return _open_frame(*table)
     paths = pings if isinstance(pings, list | tuple) else [pings]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise TypeError(
             "pings should be a pandas or polars frame, a GeoDataFrame, a MovingPandas collection, "
-            "an Arrow table, a path, or a list of paths."
+            "an Arrow table, arrays, a path, or a list of paths."
         )
     return open_files([Path(path) for path in paths], settings)
 

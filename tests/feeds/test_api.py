@@ -44,7 +44,8 @@ def test_an_unnamed_index_of_times_is_the_time():
 
 
 def test_settings_apply():
-    assert not list(stream_engine.replay(FRAME, {"crowd": {"min_size": 13}}, only="gathering"))
+    with pytest.warns(stream_engine.HintWarning, match="crowd.min_size = 13"):
+        assert not list(stream_engine.replay(FRAME, {"crowd": {"min_size": 13}}, only="gathering"))
 
 
 def test_mistakes_raise_at_the_call():

@@ -1,0 +1,118 @@
+"""A replay's events, kept on disk so that they can be read again.
+
+The engine runs only as far as some reader has come. It is deterministic, so a run that Ctrl-C
+broke off is begun anew, and every reader keeps its place.
+"""
+
+import itertools
+import pickle
+import tempfile
+import weakref
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from stream_engine.core.analyzer import Selection
+from stream_engine.core.errors import EngineError, InputError
+from stream_engine.core.events import Event, Events, JoinedEvents, count_by_name, parts_of
+from stream_engine.core.settings import Settings
+from stream_engine.engine import hints
+from stream_engine.engine.pipeline import Engine, Step
+from stream_engine.feeds.files import open_pings
+from stream_engine.feeds.span import FeedSpan
+from stream_engine.results.warning import warn
+
+
+class Recording:
+    def __init__(
+        self, pings: object, settings: Settings, selection: Selection, span_us: tuple[float, float]
+    ) -> None:
+        self.settings, self.selection = settings, selection
+        self.engine = Engine(settings, selection)
+        resources = ExitStack()
+        self.close = weakref.finalize(self, resources.close)
+        feed = resources.enter_context(open_pings(pings, settings.input))
+        self.pings, self.reading_rejects = FeedSpan(feed, span_us), feed.rejects
+        # No name leads to this file, so only what was pickled here is ever unpickled.
+        self._file = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.hints = list(hints.switched_off(settings, selection))
+        self._has_ended_before = False
+        self._begin()
+        warn(self.hints)
+
+    def steps(self) -> Iterator[Events]:
+        """Each step's events, from the first."""
+        for index in itertools.count():
+            self._require_open()
+            if self._is_broken:
+                self.restart()
+            while index >= len(self._starts) and not self.is_complete:
+                self._advance()
+            if index >= len(self._starts):
+                break
+            self._file.seek(self._starts[index])
+            yield JoinedEvents(pickle.load(self._file))
+        self._require_usable()
+
+    def restart(self, observe: Callable[[Step], None] | None = None) -> None:
+        """With `observe`, which sees more than the events, it runs to the end."""
+        self._require_open()
+        self.engine = Engine(self.settings, self.selection)
+        self._begin()
+        if observe:
+            while not self.is_complete:
+                observe(self._advance())
+            self._require_usable()
+
+    def _begin(self) -> None:
+        self._run = self.engine.run(self.pings.batches())
+        self._starts, self._end = array("q"), 0
+        self.rejected = self.reading_rejects.counts()
+        self.counts = Counter[str]()
+        self.is_complete = self._is_broken = False
+
+    def _advance(self) -> Step:
+        self._is_broken = True
+        step = next(self._run)
+        parts: list[Any] = [
+            [part] if isinstance(part, Event) else part
+            for part in parts_of(step.events)
+            if self.selection.keeps(part.name)
+        ]
+        try:
+            self._starts.append(self._file.seek(self._end))
+            pickle.dump(parts, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+        except OSError as error:
+            raise EngineError(
+                f"Cannot keep the events on disk: {error}. Set TMPDIR to a folder with more room."
+            ) from None
+        self._end = self._file.tell()
+        self.rejected += step.rejects.counts()
+        self.counts += count_by_name(JoinedEvents(parts))
+        self.is_complete, self._is_broken = step.tick is None, False
+        if self.is_complete and not self._has_ended_before:
+            self._has_ended_before = True
+            self._add_closing_hints()
+        return step
+
+    def _add_closing_hints(self) -> None:
+        run = self.engine, self.settings, self.selection, self.counts
+        closing = [
+            *map(str, self.engine.health()),
+            *filter(None, [hints.no_gathering(*run)]),
+            *hints.shortfalls(*run),
+        ]
+        self.hints += closing
+        warn(closing)
+
+    def _require_open(self) -> None:
+        if not self.close.alive:
+            raise EngineError("This replay is closed. Call `replay` again.")
+
+    def _require_usable(self) -> None:
+        taken = self.engine.builder.accepted + self.engine.builder.duplicates
+        if diagnosis := self.pings.diagnose(taken, self.rejected):
+            raise InputError(diagnosis)
