@@ -176,24 +176,24 @@ def _vote(
         _count(times_s, weights, used, sums)
         for member in range(LENT_REFERENCES):
             then_s, weight = moments.time_s[row, member], moments.weight[row, member]
-            age_s, base = ages_s[member] - np.float32(_SAME_ENTRY_S), member * _TALLIES
+            age_s, start = ages_s[member] - np.float32(_SAME_ENTRY_S), member * _TALLIES
             if weight == 0:
                 continue
             if then_s < newest_s:  # It went by before some zone was one.
-                for tally in range(1, signed(tallies)):
-                    had_time = age_s > sums[_LEAD, tally] and then_s >= since_s[zones[tally]]
-                    sums[_AGAINST, tally] += weight * (had_time and weights[base + tally] == 0)
+                for at in range(1, signed(tallies)):
+                    had_time = age_s > sums[_LEAD, at] and then_s >= since_s[zones[at]]
+                    sums[_AGAINST, at] += weight * (had_time and weights[start + at] == 0)
             else:
                 for at in range(used):
-                    is_against = (age_s > sums[_LEAD, at]) & (weights[np.uint64(base + at)] == 0)
+                    is_against = (age_s > sums[_LEAD, at]) & (weights[np.uint64(start + at)] == 0)
                     sums[_AGAINST, at] += weight if is_against else _ZERO
             for at in range(used):
-                weights[np.uint64(base + at)] = 0
+                weights[np.uint64(start + at)] = 0
         for at in range(1, signed(tallies)):
             share = sums[_FOR, at] / (sums[_FOR, at] + sums[_AGAINST, at] + moments.doubt[row])
-            place = np.uint64(count)
-            found.row[place], found.zone[place], found.share[place] = row, zones[at], share
-            found.lead_s[place], found.spread_s[place] = max(sums[_LEAD, at], 0), sums[_SPREAD, at]
+            out = np.uint64(count)
+            found.row[out], found.zone[out], found.share[out] = row, zones[at], share
+            found.lead_s[out], found.spread_s[out] = max(sums[_LEAD, at], 0), sums[_SPREAD, at]
             count, tally_of[zones[at]] = count + (share >= _LEAST_SHARE), 0
     return count, left_out
 
