@@ -4,7 +4,7 @@ What each runs, in which order, and what passes from one to the other follow fro
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import ClassVar, TypeVar
 
@@ -22,19 +22,25 @@ from stream_engine.engine.checkpoint import CheckpointPart
 from stream_engine.engine.declarations import is_on, load_declarations, running
 
 AnalyzerType = TypeVar("AnalyzerType", bound=Analyzer)
+_Maker = Callable[[Declaration, Settings, Selection], Analyzer]
+"""A sweep has its own, so that its runs can share analyzers."""
+
+
+def _make(declared: Declaration, settings: Settings, selection: Selection) -> Analyzer:
+    return declared.analyzer(settings, selection)
 
 
 class Stage:
     per_object: ClassVar[bool]
 
-    def __init__(self, settings: Settings, selection: Selection) -> None:
+    def __init__(self, settings: Settings, selection: Selection, make: _Maker = _make) -> None:
         declared = self._own(load_declarations(settings.analyzers))
         self._parts = {each.name: CheckpointPart(each, settings) for each in declared}
         self._running = self._own(running(settings, selection))
         needs = (kind for each in self._running for kind in each.needs)
         selection = replace(selection, values=(*selection.values, *needs))
         self._settings, self._selection = settings, selection
-        self._analyzers = {each.name: each.analyzer(settings, selection) for each in self._running}
+        self._analyzers = {each.name: make(each, settings, selection) for each in self._running}
         self.values = Values()
         """All that is known of the last tick."""
 

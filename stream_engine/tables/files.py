@@ -124,16 +124,20 @@ def _csv(path: Path, table: Table) -> Iterator[_Write]:
 
         def write(rows: pl.DataFrame, *, is_first: bool = False) -> None:
             shapes = shapely.to_wkt(shapely.from_wkb(rows["geometry"].to_numpy()))
-            text = cs.string()
-            marked = pl.when(text.str.contains(_NEGATIVE_NUMBER)).then(text)
-            cells = rows.with_columns(marked.otherwise(text.str.replace(_FORMULA, "'$1")))
-            cells = _lists_as_json(cells).drop("geometry")
+            cells = _lists_as_json(spreadsheet_text(rows)).drop("geometry")
             cells.with_columns(WKT=pl.Series(shapes.tolist(), dtype=pl.String)).write_csv(
                 out, include_bom=is_first, include_header=is_first, datetime_format=_ISO_TIME
             )
 
         write(table.schema.to_frame(), is_first=True)
         yield write
+
+
+def spreadsheet_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would take for a formula."""
+    text = cs.string()
+    unmarked = pl.when(text.str.contains(_NEGATIVE_NUMBER)).then(text)
+    return rows.with_columns(unmarked.otherwise(text.str.replace(_FORMULA, "'$1")))
 
 
 def _lists_as_json(rows: pl.DataFrame) -> pl.DataFrame:
