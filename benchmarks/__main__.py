@@ -19,6 +19,8 @@ BENCHMARKS = (
     "prediction",
     "search",
     "start",
+    "tables",
+    "sweep",
 )
 
 print("| Name | Work | Ours | Beside | Result |\n|---|---|---|---|---|", flush=True)

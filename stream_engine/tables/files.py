@@ -15,6 +15,8 @@ from stream_engine.core.extras import require_extra
 from stream_engine.core.temporary import replacing
 from stream_engine.tables.table import Batcher, Table
 
+ROW_GROUP_BYTES = 32 << 20
+
 _Write = Callable[[pl.DataFrame], object]
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 _FORMULA = r"^(\s*[=+\-@\t\r\n＝＋－＠])"  # noqa: RUF001
@@ -55,8 +57,33 @@ def _geoparquet(path: Path, table: Table) -> Iterator[_Write]:
     columns = {"geometry": {"encoding": "WKB", "geometry_types": []}}
     geo = {"version": "1.1.0", "primary_column": "geometry", "columns": columns}
     schema = table.schema.to_frame().to_arrow().schema.with_metadata({"geo": orjson.dumps(geo)})
-    with path.open("wb") as out, pq.ParquetWriter(out, schema, compression="zstd") as writer:
-        yield lambda rows: writer.write_table(rows.to_arrow())
+    waiting: list[pl.DataFrame] = []
+
+    def write_group() -> None:
+        writer.write_table(pl.concat(waiting).to_arrow())
+        waiting.clear()
+
+    def write(rows: pl.DataFrame) -> None:
+        waiting.append(rows)
+        if sum(each.estimated_size() for each in waiting) >= ROW_GROUP_BYTES:
+            write_group()
+
+    # Coordinates shrink only by recurring, which takes large pages and a deeper search to find.
+    with (
+        path.open("wb") as out,
+        pq.ParquetWriter(
+            out,
+            schema,
+            compression="zstd",
+            compression_level={"geometry": 5},
+            data_page_size=ROW_GROUP_BYTES,
+            write_statistics=list(cs.expand_selector(table.schema, ~cs.nested() & ~cs.binary())),
+            max_rows_per_page=1 << 24,
+        ) as writer,
+    ):
+        yield write
+        if waiting:
+            write_group()
 
 
 @contextmanager
