@@ -6,13 +6,13 @@ DAY = "cabspotting_sf/2008-05-20.csv.gz"
 THRESHOLDS = {"crowd.min_size": range(10, 30, 2), "cluster.radius_m": range(100, 350, 25)}
 WORK = {
     "`--only gathering` on a San Francisco day": ["--only=gathering"],
-    "every analyzer on its last six hours": ["--since=2008-05-20T18:00Z"],
+    "every analyzer on its last six hours": ["--since=2008-05-21T01:00Z"],
 }
 
 
 def main() -> None:
     use_one_core()
-    run_engine("replay", data_file(DAY), "--until=2008-05-20T01:00Z")  # Compiles.
+    run_engine("replay", data_file(DAY), "--until=2008-05-20T08:00Z")  # Compiles.
     for work, options in WORK.items():
         replay_s = run_engine("replay", data_file(DAY), *options).cpu_s
         for name, values in THRESHOLDS.items():

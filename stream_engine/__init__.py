@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stream_engine.api import replay as replay
     from stream_engine.archive import Archive as Archive
     from stream_engine.archive import Match as Match
+    from stream_engine.sweeps import sweep as sweep
 
 _MODULES = {
     **dict.fromkeys(("EngineError", "HintWarning", "InputError", "Replay", "replay"), "api"),
@@ -23,6 +24,7 @@ _MODULES = {
     "TrajectoryClassifier": "algorithms.classifier",
     "find_stops": "algorithms.stops",
     "predict_paths": "algorithms.paths",
+    "sweep": "sweeps",
 }
 # `import *` must work without the extra that GeoDBSCAN needs.
 __all__ = sorted(_MODULES.keys() - {"GeoDBSCAN"})
