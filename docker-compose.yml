@@ -84,6 +84,37 @@ services:
       <<: *check
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9474/readyz')"]
 
+  postgis:
+    <<: *service
+    build: deploy/postgis
+    environment:
+      POSTGRES_DB: stream_engine
+      POSTGRES_PASSWORD: ${DATABASE_ADMIN_PASSWORD:?run deploy/up.sh, or set it in .env}
+      POSTGRES_INITDB_ARGS: --auth-host=scram-sha-256
+      DATABASE_WRITER_PASSWORD: ${DATABASE_WRITER_PASSWORD:?run deploy/up.sh, or set it in .env}
+      DATABASE_READER_PASSWORD: ${DATABASE_READER_PASSWORD:?run deploy/up.sh, or set it in .env}
+    ports: ["127.0.0.1:15432:5432"] # Many machines have a PostgreSQL of their own on 5432.
+    volumes:
+      - ./deploy/postgis/setup.sql:/docker-entrypoint-initdb.d/setup.sql:ro
+      - postgis:/var/lib/postgresql/data
+    healthcheck:
+      <<: *check
+      test: [CMD, pg_isready, --host=127.0.0.1] # It listens there only once it is set up.
+
+  export:
+    <<: *engine
+    command: [export, --follow]
+    depends_on:
+      kafka: { condition: service_healthy }
+      postgis: { condition: service_healthy }
+    environment:
+      <<: *pipeline
+      STREAM_ENGINE_EXPORT__DATABASE_URL: postgresql://stream_engine_writer@postgis:5432/stream_engine
+      PGPASSWORD: ${DATABASE_WRITER_PASSWORD:?run deploy/up.sh, or set it in .env}
+    healthcheck:
+      <<: *check
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9484/readyz')"]
+
   feed:
     <<: *engine
     command: [simulate]
@@ -122,6 +153,7 @@ services:
       GF_PLUGINS_PREINSTALL_SYNC: yesoreyeram-infinity-datasource@3.8.0
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/incidents.json
+      DATABASE_READER_PASSWORD: ${DATABASE_READER_PASSWORD:?run deploy/up.sh, or set it in .env}
       MAP_TOKEN: ${MAP_TOKEN:?run deploy/up.sh, or set it in .env}
     ports: ["127.0.0.1:3000:3000"]
     volumes:
@@ -136,6 +168,7 @@ services:
 
 volumes:
   kafka:
+  postgis:
   prometheus:
   alertmanager:
   grafana:

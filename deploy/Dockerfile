@@ -2,7 +2,7 @@
 FROM python:3.11.14-slim-bookworm AS base
 
 FROM base AS build
-ARG EXTRAS=alerts,avro
+ARG EXTRAS=alerts,avro,mqtt,postgis
 WORKDIR /source
 COPY LICENSE README.md pyproject.toml requirements.lock ./
 COPY stream_engine stream_engine
@@ -19,6 +19,6 @@ ENV PATH=/opt/stream-engine/bin:$PATH \
     STREAM_ENGINE_HTTP__HOST=0.0.0.0
 VOLUME /var/cache/stream-engine
 USER 10001:10001
-EXPOSE 9464 9474
+EXPOSE 9464 9474 9484
 ENTRYPOINT ["stream-engine"]
 CMD ["run"]

@@ -17,6 +17,7 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.settings import Settings
 from stream_engine.core.settings.base import FileContent, Section
 from stream_engine.engine.declarations import load_declarations
+from stream_engine.exports.settings import ExportSettings
 from stream_engine.feeds.live.settings import SourceSettings
 from stream_engine.kafka.settings import KafkaSettings
 from stream_engine.web.settings import HttpSettings
@@ -26,6 +27,7 @@ _OTHER_SECTIONS: tuple[type[Section], ...] = (
     KafkaSettings,
     HttpSettings,
     AlertSettings,
+    ExportSettings,
     SourceSettings,
 )
 

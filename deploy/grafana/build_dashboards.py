@@ -1,6 +1,7 @@
 """Writes the dashboards beside this file: python deploy/grafana/build_dashboards.py"""
 
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 
 from grafana_foundation_sdk.builders import common, geomap, prometheus, stat, table, timeseries
@@ -15,6 +16,7 @@ from grafana_foundation_sdk.models.geomap import TooltipMode
 FOLDER = Path(__file__).parent / "dashboards"
 
 PROMETHEUS = model.DataSourceRef("prometheus", "stream-engine-prometheus")
+POSTGIS = model.DataSourceRef("grafana-postgresql-datasource", "stream-engine-postgis")
 MAP = model.DataSourceRef("yesoreyeram-infinity-datasource", "stream-engine-map")
 
 # As on the live map.
@@ -56,6 +58,18 @@ class IncidentQuery(Builder[UnknownDataquery]):
         )
 
 
+class SqlQuery(Builder[UnknownDataquery]):
+    """Nor has it one for PostgreSQL."""
+
+    def __init__(self, sql: str, form: str = "table") -> None:
+        self._fields = {"rawSql": dedent(sql).strip(), "format": form}
+
+    def build(self) -> UnknownDataquery:
+        return UnknownDataquery(
+            {"refId": "A", "editorMode": "code", "rawQuery": True} | self._fields
+        )
+
+
 def rate(series: str, by: str = "") -> str:
     return f"sum by ({by}) (rate(stream_engine_{series}[$__rate_interval]))"
 
@@ -85,6 +99,14 @@ def figure(title: str, query: str, unit: str = "short", **colours_from: float) -
         .span(4)
         .height(4)
     )
+
+
+def coloured(panel: timeseries.Panel) -> timeseries.Panel:
+    """Each series that is named after an assessment."""
+    for name, colour in COLOURS.items():
+        fixed = model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})
+        panel.override_by_name(name, [fixed])
+    return panel
 
 
 def state(title: str, query: str, when_0: str, when_1: str) -> stat.Panel:
@@ -167,7 +189,8 @@ def health() -> board.Dashboard:
     return dashboard("health", "health", panels)
 
 
-def incident_map() -> geomap.Panel:
+def incident_map(title: str, source: model.DataSourceRef, query: Any) -> geomap.Panel:
+    """The query gives `latitude`, `longitude`, `size` and `assessment`."""
     colours = {name: model.ValueMappingResult(color=colour) for name, colour in COLOURS.items()}
     style = {
         "size": {"field": "size", "fixed": 8, "min": 6, "max": 22},
@@ -186,14 +209,14 @@ def incident_map() -> geomap.Panel:
     )
     return (
         geomap.Panel()
-        .title("Open incidents and forecasts")
+        .title(title)
         .description("Red is unusual, amber learning, green routine and grey muted.")
-        .datasource(MAP)
-        .with_target(IncidentQuery())
+        .datasource(source)
+        .with_target(query)
         .mappings([model.ValueMap(colours)])
         .view(geomap.MapViewConfig().id("fit").all_layers(True).padding(20).zoom(14))
         .controls(geomap.ControlsOptions().show_zoom(True).show_attribution(True).show_scale(True))
-        .basemap(common.MapLayerOptions().type("default").name("Base map"))
+        .basemap(common.MapLayerOptions().type("osm-standard").name("Base map"))
         .layers([markers])
         .tooltip(geomap.TooltipOptions().mode(TooltipMode.DETAILS))
         .span(12)
@@ -207,19 +230,19 @@ def incidents() -> board.Dashboard:
         return rate(f'prediction_{name}_total{{ticks="$horizon"{labels}}}') + f" / {scored}"
 
     listing = table.Panel().title("Most urgent first").datasource(MAP).with_target(IncidentQuery())
+    # The data source sorts the columns by name.
+    order = {"indexByName": {name: index for index, name in enumerate(INCIDENT_COLUMNS)}}
+    listing.with_transformation(model.DataTransformerConfig("organize", options=order))
     by_assessment = "sum by (assessment) (stream_engine_incidents_open)"
     counts = graph("Open incidents", "short", {"{{assessment}}": by_assessment}).decimals(0)
-    for name, colour in COLOURS.items():
-        fixed = model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})
-        counts.override_by_name(name, [fixed])
     errors = {
         "engine": per_outcome("error_meters", ', predictor="engine"'),
         "constant velocity": per_outcome("error_meters", ', predictor="constant_velocity"'),
     }
     panels = [
-        incident_map(),
+        incident_map("Open incidents and forecasts", MAP, IncidentQuery()),
         listing.span(12).height(14),
-        counts,
+        coloured(counts),
         graph(
             "Mean prediction error, $horizon ticks ahead",
             "lengthm",
@@ -245,9 +268,91 @@ def incidents() -> board.Dashboard:
     return dashboard("incidents", "incidents and predictions", panels).with_variable(horizon)
 
 
+def sql_table(title: str, note: str, sql: str) -> table.Panel:
+    panel = table.Panel().title(title).description(note).datasource(POSTGIS)
+    duration = [model.DynamicConfigValue("unit", "s"), model.DynamicConfigValue("decimals", 0)]
+    panel.override_by_regexp("/^(median|90th percentile|longest)$/", duration)
+    return panel.with_target(SqlQuery(sql)).span(12).height(9)
+
+
+def sql_bars(title: str, note: str, sql: str) -> timeseries.Panel:
+    """The query gives `time`, `metric` and a value, in time order."""
+    return (
+        timeseries.Panel()
+        .title(title)
+        .description(note)
+        .datasource(POSTGIS)
+        .with_target(SqlQuery(sql, "time_series"))
+        .interval("10m")
+        .max_data_points(100)
+        .draw_style(common_model.GraphDrawStyle.BARS)
+        .fill_opacity(70)
+        .legend(common.VizLegendOptions().show_legend(True))
+        .min(0)
+        .span(12)
+        .height(9)
+    )
+
+
+def history() -> board.Dashboard:
+    def incidents_by(column: str) -> timeseries.Panel:
+        sql = f"""
+            SELECT $__timeGroupAlias(start, $__interval, 0), {column} AS metric, count(*) AS number
+            FROM stream_engine.incidents WHERE $__timeFilter(start) GROUP BY 1, 2 ORDER BY 1"""
+        panel = sql_bars(f"Incidents by {column}", "Each counts once, at its start.", sql)
+        stacked = common.StackingConfig().mode(common_model.StackingMode.NORMAL)
+        return panel.stacking(stacked).decimals(0)
+
+    def waits(title: str, source: str) -> table.Panel:
+        sql = f"""
+            SELECT coalesce(zone, 'No zone') AS zone, count(*) AS waits,
+              percentile_cont(0.5) WITHIN GROUP (ORDER BY dwell_s) AS median,
+              percentile_cont(0.9) WITHIN GROUP (ORDER BY dwell_s) AS "90th percentile",
+              max(dwell_s) AS longest
+            FROM stream_engine.{source} WHERE $__timeFilter(time) AND reason = 'left'
+            GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1000"""
+        return sql_table(title, complete, sql)
+
+    complete = "Of the objects that were seen to leave, so that the whole wait is known."
+    places = """
+        SELECT assessment, kind, summary, start, zone, peak_size AS size,
+          lat AS latitude, lon AS longitude
+        FROM stream_engine.incidents WHERE $__timeFilter(start) ORDER BY score DESC LIMIT 2000"""
+    by_zone = """
+        SELECT coalesce(zone, 'No zone') AS zone, count(*) AS incidents,
+          count(*) FILTER (WHERE was_unusual OR assessment = 'unusual') AS unusual,
+          max(peak_size) AS "largest size",
+          max(extract(epoch FROM coalesce("end", time) - start))::float AS longest
+        FROM stream_engine.incidents WHERE $__timeFilter(start)
+        GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1000"""
+    wait_over_time = """
+        WITH waits AS (
+          SELECT time, zone, dwell_s FROM stream_engine.visit_ended
+          WHERE $__timeFilter(time) AND reason = 'left')
+        SELECT $__timeGroupAlias(time, $__interval), zone AS metric,
+          percentile_cont(0.5) WITHIN GROUP (ORDER BY dwell_s) AS median
+        FROM waits
+        WHERE zone IN (SELECT zone FROM waits GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 10)
+        GROUP BY 1, 2 ORDER BY 1"""
+    panels = [
+        coloured(incidents_by("assessment")),
+        incidents_by("kind"),
+        incident_map("Incidents: the 2,000 with the highest score", POSTGIS, SqlQuery(places)),
+        sql_table("Incidents by zone", "Those that began in this time.", by_zone).height(14),
+        waits("Waits by zone: visits", "visit_ended"),
+        waits("Waits by zone: stops", "stop_ended"),
+        sql_bars("Median visit, in the ten busiest zones", complete, wait_over_time)
+        .draw_style(common_model.GraphDrawStyle.LINE)
+        .fill_opacity(0)
+        .unit("s")
+        .span(24),
+    ]
+    return dashboard("history", "history", panels).time("now-24h", "now").refresh("5m")
+
+
 def render() -> dict[str, str]:
     encoder = JSONEncoder(sort_keys=True, indent=2)
-    boards = {"health.json": health(), "incidents.json": incidents()}
+    boards = {"health.json": health(), "history.json": history(), "incidents.json": incidents()}
     return {name: encoder.encode(built.build()) + "\n" for name, built in boards.items()}
 
 

@@ -16,3 +16,6 @@ scrape_configs:
   - job_name: stream-engine-alerts
     static_configs:
       - targets: ["alerts:9474"]
+  - job_name: stream-engine-export
+    static_configs:
+      - targets: ["export:9484"]

@@ -53,6 +53,7 @@ groups:
             up{job=~"stream-engine.*"} == 0
             or stream_engine_ready == 0
             or stream_engine_alerts_ready == 0
+            or stream_engine_export_ready == 0
           )
         for: 5m
         labels: { severity: warning }

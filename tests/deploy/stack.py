@@ -18,6 +18,7 @@ _ADDRESSES = {
     "worker-1": "worker-1:9464",
     "worker-2": "worker-2:9464",
     "alerts": "alerts:9474",
+    "export": "export:9484",
     "alertmanager": "alertmanager:9093",
     "prometheus": "prometheus:9090",
 }
@@ -25,11 +26,12 @@ _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Stack:
-    def __init__(self, bootstrap, folder):
+    def __init__(self, bootstrap, postgis, folder):
         self.name, self.services = unique_name(), compose_services()
         self._prometheus = require("prometheus")
         self._alertmanager = require("prometheus-alertmanager", "alertmanager")
         self._bootstrap, self._folder, self._processes = bootstrap, folder, {}
+        self.database = postgis.url(postgis.new_database())
         self._ports = {service: free_port() for service in _ADDRESSES}
 
     def __enter__(self):
@@ -43,7 +45,8 @@ class Stack:
         """One of the services that run our image."""
         port = self._ports.get(service, 0)
         values = {"name": self.name, "kafka.input_topic": f"{self.name}-pings"}
-        values |= {"http.port": port, "alerts.port": port, "kafka.session_timeout_s": 6}
+        values |= {"http.port": port, "alerts.port": port, "export.port": port}
+        values |= {"kafka.session_timeout_s": 6}
         options = [f"--set={key}={value}" for key, value in (values | (settings or {})).items()]
         declared = json.loads(self._localise(json.dumps(self.services[service]["environment"])))
         command = [*COMMAND, *self.services[service]["command"], *map(str, arguments), *options]
@@ -99,6 +102,7 @@ class Stack:
     def _localise(self, text):
         for service, address in _ADDRESSES.items():
             text = text.replace(address, f"127.0.0.1:{self._ports[service]}")
+        text = text.replace("postgis:5432/stream_engine", self.database.partition("@")[2])
         return text.replace("kafka:19092", self._bootstrap)
 
     def _start_server(self, service, command, config):

@@ -71,7 +71,7 @@ def test_the_first_start_makes_private_secrets_and_later_ones_keep_them(tmp_path
     assert made[0] == made[1]
     secrets = dict(re.findall(r"(\w+)=([0-9a-f]{32})\n", made[0]))
     assert set(secrets) == set(SECRETS)
-    assert len(set(secrets.values())) == 2
+    assert len(set(secrets.values())) == len(SECRETS)
     assert (tmp_path / ".env").stat().st_mode & 0o077 == 0
 
 
@@ -96,3 +96,13 @@ def test_the_dashboards_use_the_provisioned_data_sources():
     }
     used = [panel["datasource"] for board in dashboards() for panel in board["panels"]]
     assert {(source["type"], source["uid"]) for source in used} == sources
+
+
+def test_maps_have_an_open_base_map_and_the_incident_table_has_its_own_order():
+    panels = [panel for board in dashboards() for panel in board["panels"]]
+    maps = [panel for panel in panels if panel["type"] == "geomap"]
+    assert {panel["options"]["basemap"]["type"] for panel in maps} == {"osm-standard"}
+    (listing,) = (panel for panel in panels if panel["title"] == "Most urgent first")
+    ((name, order),) = ((t["id"], t["options"]["indexByName"]) for t in listing["transformations"])
+    columns = [column["text"] for column in listing["targets"][0]["columns"]]
+    assert (name, sorted(order, key=order.get)) == ("organize", columns)

@@ -1,4 +1,4 @@
-"""The whole deployment, on real Kafka, Prometheus and Alertmanager."""
+"""The whole deployment, on real Kafka, PostGIS, Prometheus and Alertmanager."""
 
 import json
 import math
@@ -15,18 +15,20 @@ from stream_engine.simulation.happenings import CYCLE_S
 from tests.alerts.stage import SECRET, Receiver
 from tests.deploy.stack import Stack
 from tests.deploy.tools import DEPLOY, SECRETS, dashboards
+from tests.support.exports import query as ask_database
 
 WORKERS = ("worker-1", "worker-2")
 COMPILE_S = 900
 
 
 @pytest.fixture(scope="module")
-def stack(bootstrap, tmp_path_factory):
-    with Stack(bootstrap, tmp_path_factory.mktemp("stack")) as stack:
+def stack(bootstrap, postgis, tmp_path_factory):
+    with Stack(bootstrap, postgis, tmp_path_factory.mktemp("stack")) as stack:
         stack.start_prometheus()
         for worker in WORKERS:  # The second finds the kernels compiled.
             stack.start(worker)
             stack.wait_for(lambda: stack.is_healthy(worker), worker, COMPILE_S)  # noqa: B023
+        stack.start("export")
         yield stack
 
 
@@ -116,7 +118,7 @@ def test_every_dashboard_query_returns_data(live):
     series, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
     horizon = max(live.ask_prometheus(f"label/{label}/values", **{"match[]": series}), key=int)
     targets = [t for board in dashboards() for panel in board["panels"] for t in panel["targets"]]
-    assert [t["expr"] for t in targets if "url" not in t and not has_data(t["expr"])] == []
+    assert [t["expr"] for t in targets if "expr" in t and not has_data(t["expr"])] == []
 
     token = {"Authorization": f"Bearer {SECRETS['MAP_TOKEN']}"}
     for target in (target for target in targets if "url" in target):
@@ -124,6 +126,12 @@ def test_every_dashboard_query_returns_data(live):
             fetch = lambda: json.loads(live.get(worker, target["url"], token))  # noqa: B023, E731
             row, *_ = live.wait_for(fetch, f"incidents from {worker}")
             assert {column["selector"] for column in target["columns"]} <= set(row)
+
+
+def test_the_rally_is_in_the_database(live):
+    live.wait_for(lambda: live.is_healthy("export"), "the exporter")
+    rallies = "SELECT 1 FROM stream_engine.incidents WHERE peak_size >= 45 AND reason = 'dispersed'"
+    assert live.wait_for(lambda: ask_database(live.database, rallies), "the rally")
 
 
 def test_the_rules_use_metrics_that_exist_and_reach_alertmanager(live):

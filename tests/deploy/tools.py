@@ -9,16 +9,22 @@ from pathlib import Path
 
 import pytest
 
+from scripts.postgis_server import PASSWORDS
+
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 SECRETS = {"MAP_TOKEN": "a-token-for-the-tests", "GRAFANA_PASSWORD": "a-password-for-the-tests"}
+SECRETS |= {"DATABASE_ADMIN_PASSWORD": "a-password-for-the-admin", **PASSWORDS}
 
 
 def require(*names):
-    """The first of these programs that is installed. Skips loudly without one, and fails in CI."""
-    if found := next(filter(None, map(shutil.which, names)), None):
-        return found
-    message = f"DEPLOYMENT TESTS SKIPPED: {names[0]} not found. See docs/guides/deploy.md."
+    """The first of these programs that is installed."""
+    return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
+
+
+def missing(program):
+    """Skips loudly, and fails in CI."""
+    message = f"DEPLOYMENT TESTS SKIPPED: {program} not found. See docs/guides/deploy.md."
     if os.environ.get("CI"):
         pytest.fail(message)
     warnings.warn(message, stacklevel=1)

@@ -69,6 +69,9 @@ class SubscriberWorker(ABC, Generic[OwnSession]):
     async def _lead(self, cluster: Cluster, intake: Intake) -> None:
         """Sets `_session`, and runs the intake until it is cancelled."""
 
+    async def _check_start(self) -> None:
+        """Raises what should stop even a worker that would only stand by."""
+
     def stop(self) -> None:
         self._stop.set()
 
@@ -99,6 +102,7 @@ class SubscriberWorker(ABC, Generic[OwnSession]):
         log.info("Stopped.")
 
     async def _run_app(self, app: Any, cluster: Cluster) -> None:
+        await self._check_start()
         await self._wait_for_other_protocols(cluster)
         refusal = EngineError(
             f"Kafka did not let this worker join the group {self._group}. Check that the "

@@ -18,3 +18,14 @@ datasources:
       allowedHosts: ["http://worker:9464"]
     secureJsonData:
       bearerToken: $MAP_TOKEN
+  - name: PostGIS
+    uid: stream-engine-postgis
+    type: grafana-postgresql-datasource
+    url: postgis:5432
+    user: stream_engine_reader
+    jsonData:
+      database: stream_engine
+      sslmode: disable
+      postgresVersion: 1500
+    secureJsonData:
+      password: $DATABASE_READER_PASSWORD

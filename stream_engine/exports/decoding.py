@@ -1,0 +1,29 @@
+"""One partition's records as events."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from stream_engine.core.errors import InputError
+from stream_engine.core.events import Event
+from stream_engine.tables.cloud_events import EventDecoder
+
+
+class PartitionDecoder:
+    def __init__(self, on_unreadable: Callable[[int], object]) -> None:
+        """It reports the offset of each record that is no event, and goes on."""
+        self._decoder, self._on_unreadable = EventDecoder(), on_unreadable
+        self.written_ms = 0
+        """When the record that completed the last event was written to Kafka."""
+
+    def events(self, records: Iterable[Any]) -> list[Event]:
+        events = []
+        for record in records:
+            try:
+                event = self._decoder.add(record.value or b"")
+            except InputError:
+                self._on_unreadable(record.offset)
+                continue
+            if event:
+                events.append(event)
+                self.written_ms = record.timestamp
+        return events
