@@ -140,7 +140,7 @@ def score_pages(
         notes.append(f"Rejected {rejected.total():,} pings. `inspect` says why.")
     if learning := scores["learning_incidents"]:
         notes.append(
-            f"Incidents that started as `learning`, which does not page: {learning:,}. "
+            f"Incidents that started as `learning`, which is not scored: {learning:,}. "
             "Add earlier days, or set incidents.routine to a file from `learn`."
         )
     return scores, notes

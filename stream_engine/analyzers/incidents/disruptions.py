@@ -1,7 +1,8 @@
 """One incident for each disruption of traffic, with the gatherings that are part of it.
 
 One event gets one page. A gathering that would page beside a disruption joins its incident, and has
-no events of its own. The incident lasts while the disruption or any of its gatherings does.
+no events of its own. The incident lasts while the disruption does, or any of its gatherings would
+page. A gathering that outlasts that, or whose host is muted, is told anew.
 
 Beside a gathering that has paged, a surge or a slowdown is its objects coming and going, and is not
 told unless it outlasts the gathering. A closure or a stall takes that incident over.
@@ -80,7 +81,9 @@ class DisruptionIncidents:
                 self._see(time_s, disruption, local)
         told += [each for event in news for each in self._route(event, gatherings)]
         self.host_of = {name: host for name, host in self.host_of.items() if name in gatherings}
-        lasting = {*(each.id for each in disruptions), *self.host_of.values()}
+        under_way, gatherings = {each.id for each in disruptions}, dict(gatherings)
+        told += self._release(time_s, under_way, gatherings)
+        lasting = {*under_way, *self.host_of.values()}
         for name, host in self.host_of.items():
             self.open[host].seen_s = max(self.open[host].seen_s, gatherings[name].seen_s)
         # After a gap in the ticks, it ran out long ago.
@@ -112,7 +115,9 @@ class DisruptionIncidents:
         news: list[Event],
         local: datetime,
     ) -> Incident | None:
-        zone = self._zones.ruling(disruption.xyz, local).name
+        zone, is_muted, _ = self._zones.ruling(disruption.xyz, local)
+        if is_muted:
+            return None
         paged = (
             each for each in hosting.have_paged(gatherings, news) if each.id not in self.host_of
         )
@@ -122,6 +127,10 @@ class DisruptionIncidents:
         if paged:
             self.open[disruption.id] = msgspec.structs.replace(paged)
             self.host_of[paged.id] = disruption.id
+            return
+        if heir := next((name for name in disruption.merged_from if name in self.open), None):
+            self.open[disruption.id] = self.open.pop(heir)  # It has paged under that id.
+            self._hand_over(heir, disruption.id)
             return
         kind, start_s = disruption.kind, disruption.start_s
         self.open[disruption.id] = Incident.first_seen(
@@ -133,10 +142,25 @@ class DisruptionIncidents:
         for name in disruption.merged_from:
             if other := self.open.pop(name, None):
                 survivor.absorb(other)
-                self.host_of |= {
-                    g: disruption.id for g, host in self.host_of.items() if host == name
-                }
+                self._hand_over(name, disruption.id)
                 yield other.ended(time_s, "merged", survivor.id)
+
+    def _hand_over(self, old: str, new: str) -> None:
+        self.host_of |= {guest: new for guest, host in self.host_of.items() if host == old}
+
+    def _release(
+        self, time_s: int, under_way: set[str], gatherings: dict[str, Incident]
+    ) -> Iterator[Event]:
+        """Guests begin again, since their own id may have had its end."""
+        for name, host in list(self.host_of.items()):
+            guest, incident = gatherings[name], self.open[host]
+            is_part = host in under_way or guest.assessment in hosting.PAGING
+            if guest.seen_s == time_s and (incident.assessment == "muted" or not is_part):
+                del self.host_of[name]
+                guest.begin_again(time_s, incident.id)
+                gatherings[guest.id] = guest
+                for event in filter(None, [guest.news(time_s, self._debounce)]):
+                    yield from self._route(event, gatherings)
 
     def _see(self, time_s: int, disruption: Disruption, local: datetime) -> None:
         incident, seen = self.open[disruption.id], disruption.seen

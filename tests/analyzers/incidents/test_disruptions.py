@@ -181,3 +181,41 @@ def test_a_forecast_that_joins_a_disruption_is_withdrawn():
     script = quiet(80).visit("crowd", 20, range(10, 50))
     _, forecast = told(script, disruption(range(5, 30)), forecast_probability=0.3, **SQUARE)
     assert (forecast[-1].data["reason"], forecast[-1].data["was_unusual"]) == ("withdrawn", False)
+
+
+@pytest.mark.parametrize("begins", [5, 22], ids=["joined", "taken over"])
+def test_a_depot_that_is_routine_again_does_not_keep_a_disruption_open(begins):
+    script = quiet(120).stand("depot", 12, range(10, 120)).visit("extra", 10, range(10, 30))
+    zones = zone_file(name="Depot", capacity=15)
+    closure, depot = told(script, disruption(range(begins, 30)), zones=zones)
+    assert closure[-1].data["kind"] == "closure"
+    assert minute_of(closure[-1].time_s) == minute_of(depot[0].time_s) < 50
+    assert (depot[0].data["assessment"], depot[0].data["split_from"]) == (
+        "routine",
+        closure[0].subject,
+    )
+
+
+def test_a_muted_disruption_does_not_take_over_a_gathering_outside_its_zone():
+    script = quiet(80).visit("crowd", 20, range(70), 480)
+    zones = zone_file(name="Works", mute=True)
+    crowd, works = told(script, disruption(range(20, 60)), zones=zones)
+    assert {(e.data["kind"], e.data["assessment"]) for e in crowd} == {("gathering", "learning")}
+    assert works[0].data["assessment"] == "muted"
+
+
+def test_a_disruption_that_turns_muted_gives_up_its_gathering():
+    script = quiet(90).visit("crowd", 20, range(8, 80), 3000)
+    moved = disruption(range(5, 30), east=3000) | disruption(range(30, 85))
+    closure, crowd = told(script, moved, zones=zone_file(name="Works", mute=True))
+    muted = next(event for event in closure if event.data["assessment"] == "muted")
+    assert (crowd[0].data["assessment"], crowd[0].time_s) == ("learning", muted.time_s)
+
+
+def test_a_merge_into_a_disruption_that_was_never_told_is_no_second_page():
+    script = quiet(80).visit("crowd", 20, range(20))
+    arrivals = disruption(range(15, 45), kind="surge")
+    closure = disruption(range(20, 45), "b", east=1500)
+    joined = disruption(range(45, 60), east=1500, merged_from=("b",))
+    _, story = told(script, arrivals, closure, joined, **SQUARE)
+    assert [minute_of(event.time_s) for event in (story[0], story[-1])] == [20, 60]
