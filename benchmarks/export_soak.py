@@ -1,7 +1,7 @@
-"""Kills the exporter and the database at seeded moments, while a day's events are published among
+"""Kills the exporter and the database at seeded moments, while real events are published among
 aborted ones. Then it compares every table with that of `replay`.
 
-    python -m benchmarks.export_soak --faults 40
+    python -m benchmarks.export_soak --hours 24 --faults 40
 """
 
 import argparse
@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
-from itertools import cycle, islice
+from itertools import cycle, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,6 +88,7 @@ def soak(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hours", type=float, default=24)
     parser.add_argument("--faults", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -98,7 +99,10 @@ def main() -> None:
         Pipeline(broker.bootstrap, SETTINGS) as pipeline,
     ):
         steps = Engine(pipeline.settings, Selection()).run(SAN_FRANCISCO.batches(days=1))
-        events = [event for step in steps for event in step.events]
+        found = (event for step in steps for event in step.events)
+        events = [next(found)]
+        end_s = events[0].time_s + 3600 * options.hours
+        events += takewhile(lambda event: event.time_s < end_s, found)
         outcome = soak(pipeline, server, events, options.faults, options.seed, 1, Path(folder))
     print(outcome)
     sys.exit(1 if outcome.lost or outcome.repeated_or_changed else 0)
