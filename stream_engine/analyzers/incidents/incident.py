@@ -221,7 +221,7 @@ class Incident(msgspec.Struct):
         seen = "gathered" if has_ended else "are gathering" if self.forecast else "have gathered"
         if self.ruling.capacity is not None:
             return f"{count} {seen}, against a capacity of {self.ruling.capacity}."
-        if self.expected_size is None:
+        if self.expected_size is None or self.assessment == "learning":
             return f"{count} {seen}. What is usual here at this time is not yet known."
         usual = f"about {self.expected_size}" if self.expected_size else "none"
         return f"{count} {seen}, against {usual} usually."

@@ -37,6 +37,11 @@ def test_a_depot_is_learned_in_two_days_and_unusual_at_three_times_its_size():
     ]
 
 
+def test_a_summary_calls_nothing_usual_while_it_is_learning():
+    summaries = [story[0].data["summary"] for story in days_with([20] * 3).incidents()]
+    assert ["not yet known" in summary for summary in summaries] == [True, True, False]
+
+
 def test_a_new_place_is_unusual_from_the_second_day():
     assert verdicts(days_with([0, 10])) == [("unusual", 0)]
 
