@@ -100,6 +100,11 @@ class MessageDecoder:
         """The likely cause, if most input is rejected. It quotes no value, so it may be logged."""
         return self.findings.diagnose(accepted, rejected)
 
+    @property
+    def id_check(self) -> StreamIdCheck:
+        """Its verdict is all that a restart must keep."""
+        return self._feed.id_check
+
 
 def _own_records(records: Sequence[Record]) -> list[Record]:
     return [record for record in records if record.headers and OWN_PING_HEADER in record.headers]
@@ -123,14 +128,14 @@ class _RecordReader:
     def __init__(self, settings: InputSettings, findings: Findings, topic: str) -> None:
         self._settings = settings
         self._payloads = PayloadReader(Mapper(settings))
-        self._id_check = StreamIdCheck(settings)
+        self.id_check = StreamIdCheck(settings)
         self._registry = SchemaRegistry(settings, topic)
         self._findings = findings
         self._validator = Validator(settings, findings)
 
     def decode(self, records: Sequence[Record], partition: int) -> Decoded:
         raw = self._read(records, self._payloads, self._findings)
-        problem = self._id_check.problem(
+        problem = self.id_check.problem(
             raw, lambda mapper: self._read(records, PayloadReader(mapper), Findings(self._settings))
         )
 

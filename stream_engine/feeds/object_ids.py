@@ -36,8 +36,11 @@ _MIN_PINGS_WITHOUT_A_NAME = 6
 _MIN_PINGS_TO_DECIDE = 20
 _MAX_SPEED_M_S = 350
 _MIN_STREAM_SPAN_US = 300 * US_PER_S
+_GLANCE_PINGS = 5000
+"""Most files show at their start that the id is sound."""
 _MIN_COUNTED_ROWS, _MIN_COUNTED_SPAN_US = 100, 900 * US_PER_S
 _ID, _WHOLE_FILE = "=id", "@file"
+_ALWAYS_NEW, _NO_TRACKS = "is new in every record", "makes no tracks"
 
 
 class _Sample(NamedTuple):
@@ -71,21 +74,28 @@ class FileIdCheck:
             return self._mapper
         if mapping.description in self._decided:
             return self._decided[mapping.description]
-        if not (fault := _fault(first, mapping)):
+        if not (kind := _fault(first, mapping, settings)):
+            if _may_number_rows(mapping) and len(first.id) >= _MIN_PINGS_TO_DECIDE:
+                self._decided[mapping.description] = self._mapper
             return self._mapper
         sample = _sample(read(Mapper(settings, all_fields=True), Findings(settings)), settings)
         mapper = self._mapper
         name = quoted(path_of(mapping.fields["id"]))
-        fault = f"The field {name} {fault}"
-        if found := _true_ids(sample):
-            if len(found) > 1 or not object_names(found):
-                raise InputError(f"{fault}. {_advice(found)}")
+        fault = f"The field {name} {kind}"
+        keep = f" If each row is an object, set it to {name}." * (kind == _ALWAYS_NEW)
+        if found := _counted_along(sample) if kind == _NO_TRACKS else _true_ids(sample):
+            if len(found) > 1 or not object_names(found) or _is_scattered(sample, found[0]):
+                raise InputError(f"{fault}. {_advice(found)}{keep}")
             self._findings.remarks.append(f"{fault}, so the id is {quoted(found[0])}.")
             mapper = Mapper(settings.model_copy(update={"id": found[0]}))
-        elif _counts_rows(sample):
+        elif kind == _ALWAYS_NEW and _counts_rows(sample):
             raise InputError(
                 f"{fault}, as a row number is. Set input.id to the field that names the objects, "
-                f"or to two as in operator+number. If each row is an object, set it to {name}."
+                f"or to two as in operator+number.{keep}"
+            )
+        elif kind == _ALWAYS_NEW and _outlasts_one_look(sample):
+            self._findings.remarks.append(
+                f"{fault}, so each ping is an object of its own. If it is not, set input.id."
             )
         if found or len(sample.pings) >= _MIN_PINGS_TO_DECIDE:
             self._decided[mapping.description] = mapper
@@ -107,6 +117,14 @@ class StreamIdCheck:
         self._held = self._tried_at = 0
         self._problem: str | None = None
 
+    def save(self) -> bool | str:
+        """True once the ids are known to be sound, the problem if they are refused, else False."""
+        return self._problem or self._is_sound
+
+    def restore(self, verdict: bool | str) -> None:
+        self._is_sound = verdict is True
+        self._problem = verdict if isinstance(verdict, str) else None
+
     def problem(self, raw: RawPings, read: Callable[[Mapper], RawPings]) -> str | None:
         """Why these pings cannot be used. `read` decodes their records again."""
         mapping = raw.mapping
@@ -122,7 +140,7 @@ class StreamIdCheck:
         if _recurs(sample.fields[_ID], sample.pings["time_us"]):
             self._is_sound, self._problem = True, None
         elif not self._problem and (found := _sure_ids(sample)):
-            self._problem = f"The field {quoted(name)} is new in every record. {_advice(found)}"
+            self._problem = f"The field {quoted(name)} {_ALWAYS_NEW}. {_advice(found)}"
         is_full = self._held > MAX_SAMPLE_PINGS
         self._is_sound |= is_full and not self._problem
         self._parts = [] if self._is_sound or is_full else [sample]
@@ -144,13 +162,39 @@ def _sure_ids(sample: _Sample) -> list[str]:
 
 
 def _counts_rows(sample: _Sample) -> bool:
-    """Whether the ids rise from row to row, over a longer time than one look at a fleet takes."""
+    """Whether the ids rise, or fall, from row to row."""
     numbers = sample.fields[_ID].cast(pl.Int64, strict=False)
-    if len(numbers) < _MIN_COUNTED_ROWS or numbers.has_nulls():
+    if numbers.has_nulls() or not _outlasts_one_look(sample):
+        return False
+    steps = np.diff(numbers.to_numpy())
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _outlasts_one_look(sample: _Sample) -> bool:
+    """In one look at a fleet, no id recurs."""
+    if len(sample.pings) < _MIN_COUNTED_ROWS:
         return False
     earlier_us, later_us = np.percentile(sample.pings["time_us"].to_numpy(), (25, 75))
-    is_rising = (np.diff(numbers.to_numpy()) > 0).all()
-    return bool(is_rising and later_us - earlier_us > _MIN_COUNTED_SPAN_US)
+    return bool(later_us - earlier_us > _MIN_COUNTED_SPAN_US)
+
+
+def _is_scattered(sample: _Sample, name: str) -> bool:
+    """As the vehicles of one owner are, in a list of last positions."""
+    is_large = len(sample.pings) >= _MIN_COUNTED_ROWS
+    return is_large and not _tracks(sample.pings, sample.fields[name]).is_smooth
+
+
+def _counted_along(sample: _Sample) -> list[str]:
+    """The fields along whose tracks the id counts up, as the number of a point or a row does."""
+    numbers = sample.fields[_ID].cast(pl.Int64, strict=False)
+    found = []
+    for column in sample.fields.drop(_ID).get_columns():
+        rows = pl.DataFrame({"id": column, "number": numbers, "time": sample.pings["time_us"]})
+        steps = rows.sort("time").select(pl.col("number").diff().over("id")).to_series()
+        if (steps > 0).sum() > 0.9 * steps.count():
+            tracks = _tracks(sample.pings, column)
+            found += [column.name] * (tracks.is_sound and tracks.is_smooth)
+    return object_names(found) or found
 
 
 def _advice(found: Sequence[str]) -> str:
@@ -168,20 +212,23 @@ def _recurs(ids: pl.Series, times: pl.Series) -> bool:
     return ids.n_unique() < 0.9 * pl.DataFrame({"id": ids, "time": times}).n_unique()
 
 
-def _fault(raw: RawPings, mapping: FieldMapping) -> str:
+def _fault(raw: RawPings, mapping: FieldMapping, settings: InputSettings) -> str:
     ids = to_text(raw.id.head(MAX_SAMPLE_PINGS))
     if len(ids) < _MIN_PINGS:
         return ""
-    if "spare_id" not in raw.qualifiers:
-        if are_missing(ids.gather_every(1 + len(ids) // 1000)).mean() > 0.5:
-            return "is mostly empty, or a placeholder like N/A"
-        if mapping.other_names and ids[0] == ids[-1] and (ids == ids[0]).all():
-            return "is the same in records of different objects"
-    if _may_number_rows(mapping):
-        for size in (5000, len(ids)):  # Most files show at their start that the ids recur.
-            if _recurs(ids.head(size), to_text(raw.time.head(min(size, len(ids))))):
-                return ""
-        return "is new in every record"
+    if are_missing(ids.gather_every(1 + len(ids) // 1000)).mean() > 0.5:
+        return "" if "spare_id" in raw.qualifiers else "is mostly empty, or a placeholder like N/A"
+    if mapping.other_names and ids[0] == ids[-1] and (ids == ids[0]).all():
+        return "is the same in records of different objects"
+    if not _may_number_rows(mapping):
+        return ""
+    sizes = (min(_GLANCE_PINGS, len(ids)), len(ids))
+    if not any(_recurs(ids.head(size), to_text(raw.time.head(size))) for size in sizes):
+        return _ALWAYS_NEW
+    if mapping.other_names and not ids.head(_GLANCE_PINGS).cast(pl.Int64, strict=False).has_nulls():
+        sample = _sample([replace(raw, attributes={})], settings)
+        if len(sample.pings) >= _MIN_PINGS_TO_DECIDE:
+            return "" if _tracks(sample.pings, sample.fields[_ID]).is_smooth else _NO_TRACKS
     return ""
 
 
@@ -221,11 +268,14 @@ def _true_ids(sample: _Sample) -> list[str]:
     if len(sample.pings) < _MIN_PINGS:
         return []
     own = _tracks(sample.pings, sample.fields[_ID])
-    if own.recurring > 0.1 and own.possible > 0.5:
+    is_plausible = own.recurring > 0.1 and own.possible > 0.5
+    if is_plausible and (own.is_smooth or len(sample.pings) < _MIN_PINGS_TO_DECIDE):
         return []
     others = {each.name: each for each in sample.fields.get_columns() if each.name != _ID}
     tracks = {name: _tracks(sample.pings, column) for name, column in others.items()}
     sound = [name for name, each in tracks.items() if each.is_sound]
+    if is_plausible:  # Objects that report seldom could be one that goes to and fro.
+        return object_names([name for name in sound if tracks[name].is_smooth])
     if (named := object_names(sound)) or len(sample.pings) < _MIN_PINGS_WITHOUT_A_NAME:
         return named
     whole = _tracks(sample.pings, pl.repeat("0", len(sample.pings), eager=True))

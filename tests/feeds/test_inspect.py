@@ -64,6 +64,7 @@ def test_mostly_rejected_input_is_shown_and_is_no_success():
     assert result.returncode == 2
     assert "out_of_range: 1" in result.stdout
     assert "look swapped" in result.stderr
+    assert "# Health\n#   Most input is rejected" in result.stdout
 
 
 @pytest.mark.parametrize(("delay_s", "lateness_s"), [(100, None), (360, 360)])

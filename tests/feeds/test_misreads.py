@@ -48,6 +48,8 @@ def reasons(result):
         ({"lat": 33.45, "N/S": "S", "lon": 70.65, "E/W": "W"}, {}),
         ({"latitude": 33.45, "latitude_ns": "south", "longitude": -70.65, "lon_dir": "w"}, {}),
         ({"GPSLatitude": 33.45, "GPSLatitudeRef": "S", "GPSLongitude": "W70.65"}, {}),
+        ({"lat": 33.45, "hemi1": "S", "lon": 70.65, "hemi2": "W"}, {}),
+        ({"lat": 33.45, "lat_card": "S", "lon": 70.65, "lon_sign": "W"}, {}),
         ({"lat": "33.45S", "lon": "70,65° W"}, {}),
         ({"lat": "33°27'00.0\"S", "lon": "W 70° 39'"}, {}),
         ({"lat": "-33:27:00", "lon": "70 39 00 W"}, {}),
@@ -121,6 +123,10 @@ def test_one_odd_row_does_not_bring_the_advice_to_swap(tmp_path, lat):
         ("accuracy", 200, 201),
         ("Horizontal Accuracy (m)", None, "1500,5"),
         ("acc", 8, 2000),
+        ("gpsValidFlag", 1, 0),
+        ("h_acc_m", 8, 2000),
+        ("accuracy_radius", 8, 2000),
+        ("pos_error_m", 8, 2000),
     ],
 )
 def test_a_record_that_disowns_its_fix_is_rejected(either, name, good, bad):
@@ -156,8 +162,9 @@ def test_failed_fixes_may_be_most_of_a_file(either):
 
 
 def test_a_point_next_to_zero_is_no_fix_either(either):
-    result = either(PING, PING | {"lon": 1e-6, "lat": -0.002}, PING | {"lon": 0.001, "lat": 5.6})
-    assert (len(result.rows), reasons(result)) == (2, ["null_island"])
+    places = [(1e-6, -0.0002), (0.001, 5.6), (0.001, 0.001), (0.002, 0)]
+    result = either(*(PING | {"lon": lon, "lat": lat} for lon, lat in places))
+    assert (len(result.rows), reasons(result)) == (3, ["null_island"])
 
 
 def test_aids_to_navigation_and_base_stations_are_no_ships(either):
@@ -298,3 +305,12 @@ def test_marks_survive_a_spreadsheet(either):
     logged = {"id": "a", "date": "080520", "time": 10010, "lon": 1, "lat": 2}
     rows = either(logged, time_format="%y%m%d %H%M%S").rows
     assert rows[0][1] % 86_400 == 3610
+
+
+def test_a_siri_delivery_with_no_list_of_vehicles_is_no_fault():
+    def answer(**delivery):
+        deliveries = [{"ResponseTimestamp": ISO, **delivery}]
+        return decode({"Siri": {"ServiceDelivery": {"VehicleMonitoringDelivery": deliveries}}})
+
+    assert (answer().rejects, answer().skipped) == ([], 1)
+    assert answer(ErrorCondition={"Description": "No such key"}).rejects

@@ -129,6 +129,8 @@ class Mapper:
             )
             if problem and "_type" in names:
                 rules += (Rule((("_type",),), _OWNTRACKS_OTHER_TYPES, False, None),)
+            if problem and "lat" not in fields and _is_empty_delivery(names):
+                rules += (Rule((("ResponseTimestamp",),), frozenset(), True, None),)
             if not (inherited or shape.has(preset.detect)):
                 # A preset that was set by mistake must not quietly skip every record.
                 rules = tuple(rule for rule in rules if rule.field)
@@ -228,6 +230,11 @@ def quoted(text: str) -> str:
 def _both(error: AmbiguousFieldError) -> str:
     *others, last = map(quoted, error.args[:6])
     return f"{'Both' if len(others) == 1 else 'Each of'} {', '.join(others)} and {last}"
+
+
+def _is_empty_delivery(names: Sequence[str]) -> bool:
+    """SIRI's JSON form leaves out its list of vehicles when none is running."""
+    return "ResponseTimestamp" in names and not any("Error" in name for name in names)
 
 
 def _position_advice(names: Sequence[str]) -> str:

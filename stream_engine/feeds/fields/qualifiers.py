@@ -20,19 +20,21 @@ Qualifier = Literal[
 ]
 
 _SOURCE = "(gps|gnss|fix|position|pos|location|loc)"
-_SIDE = "(dir|direction|hem|hemi|hemisphere|ref|indicator|ind)"
+_SIDE = "(dir|direction|h|hem|hemi|hemisphere|ref|indicator|ind|card|cardinal|side|sign)"
+_METRES = "(in)?(m|meters|metres)"
 _NAMES: dict[Qualifier, str] = {
-    "valid": f"(is)?{_SOURCE}?(valid|validity)|valid{_SOURCE}|(has)?(gps|gnss)?fix"
+    "valid": f"(is)?{_SOURCE}?(valid|validity)(flag)?|valid{_SOURCE}|(has)?(gps|gnss)?fix"
     "|(gps|gnss)?fix(type|quality|mode|ok)|(gps|gnss)(qual|quality)",
     "invalid": f"(is)?{_SOURCE}?(invalid|outlier)|nofix",
     "fix_status": "(gps|gnss|fix|gpsfix)(status|state)",
-    "accuracy": f"{_SOURCE}?(h|hor|horiz|horizontal)?accuracy(in)?(m|meters|metres)?"
-    "|(gps|horizontal)?acc|.*horizontalaccuracyestimate|horizontalerror|errorradius"
-    f"|({_SOURCE}|horizontal|coordinate)uncertainty(in)?(m|meters|metres)?",
+    "accuracy": f"{_SOURCE}?(h|hor|horiz|horizontal)?accuracy(radius)?({_METRES})?"
+    f"|(gps|horizontal)?acc|h?acc{_METRES}|.*horizontalaccuracyestimate"
+    f"|(error|uncertainty)radius({_METRES})?|({_SOURCE}|horizontal)error{_METRES}|horizontalerror"
+    f"|({_SOURCE}|horizontal|coordinate)uncertainty({_METRES})?",
     "north_south": f"(lat|latitude)?(ns|nors|northsouth){_SIDE}?|(gps)?(lat|latitude){_SIDE}"
-    "|hemisphere",
+    "|hemisphere|hem(i|isphere)?1",
     "east_west": f"(lon|lng|long|longitude)?(ew|eorw|we|eastwest){_SIDE}?"
-    f"|(gps)?(lon|lng|long|longitude){_SIDE}",
+    f"|(gps)?(lon|lng|long|longitude){_SIDE}|hem(i|isphere)?2",
     "spare_id": "|".join(sorted(CARRIED_IDS)),
     "mmsi": "mmsi",
 }

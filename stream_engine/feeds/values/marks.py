@@ -10,10 +10,22 @@ from stream_engine.core.identity import keys_of
 from stream_engine.feeds.values.conversion import to_numbers, to_text
 from stream_engine.feeds.values.raw import RawPings
 
+_NO_VALUE_WORDS = (
+    "n/a, n.a., n.a, #n/a, null, (null), <null>, none, undefined, unknown, unk, unassigned, "
+    "not assigned, not available, not set, no id, missing, tbd, #value!, #ref!"
+)
 PLACEHOLDERS = frozenset(
-    r"""NA N/A n/a N/a #N/A <NA> NaN nan null Null NULL (null) \N None none NONE nil undefined
-    Undefined unknown Unknown UNKNOWN unassigned Unassigned UNASSIGNED - -- --- ? 000000000
-    000000000000000 00000000-0000-0000-0000-000000000000""".split()  # noqa: SIM905
+    (
+        *("NA", "na", "<NA>", "NaN", "nan", r"\N", "nil", "-", "--", "---", "?"),
+        *("-1", "-999", "-9999"),
+        "00000000-0000-0000-0000-000000000000",
+        *("0" * digits for digits in range(9, 17)),
+        *(
+            spell(word)
+            for word in _NO_VALUE_WORDS.split(", ")
+            for spell in (str.lower, str.upper, str.title, str.capitalize)
+        ),
+    )
 )
 """What programs and people write where they have no value. `Nan` and `Na` may be names."""
 

@@ -51,7 +51,8 @@ _FOLDED_ADVICE = (
     "These local times are ambiguous: the clocks showed that hour twice, and the order of the rows "
     "mixes the two. Export the times in UTC or with their offset, or the rows as they arrived."
 )
-_NULL_ISLAND_DEGREES = 0.01
+_NULL_ISLAND_DEGREES = 0.0005
+"""About 55 m. A default position that is further out is left to the feed's health rules."""
 _SKIPPED = 255
 """In place of a reason."""
 _NO_REJECTS = Rejects.concat([])

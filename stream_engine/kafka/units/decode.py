@@ -77,6 +77,7 @@ class DecodeUnit:
         cursor = store.cursor
         self._committed = Progress.restore(cursor["progress"]) if cursor else Progress()
         self._identity = InputIdentity(context, self._input, cursor.get("mark"))
+        self._decoder.id_check.restore(cursor.get("ids", False))
         self._idle = self._committed.idle
         self._heard_s = self._unblocked_s = time.monotonic()
         self._name = f"{self._input.topic}[{self._input.partition}]"
@@ -243,7 +244,12 @@ class DecodeUnit:
                 log_batches(context.layout.blocks, self._input.partition, [(sequence, frame)]),
                 self._sink.batches(block.events),
             ),
-            {"progress": progress.save(), "sequence": sequence + 1, "mark": self._identity.save()},
+            {
+                "progress": progress.save(),
+                "sequence": sequence + 1,
+                "mark": self._identity.save(),
+                "ids": self._decoder.id_check.save(),
+            },
             stamp_frame(DECODER_CHECKPOINT, Frame({}, self._clock.save())),
             # The partition may be gone.
             {self._input: progress.offset} if progress.offset else None,

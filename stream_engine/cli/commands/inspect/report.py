@@ -65,7 +65,7 @@ def inspect_sample(sample: Sample, settings: Settings) -> Inspection:
         "Pings as understood": _ping_lines(sample.stretch),
         "Amount": _amount_lines(sample, trial, local_timezone(settings)),
         "Rejects": _reject_lines(sample, rejects),
-        "Health": [*map(str, health)] or ["No fault of the feed was found."],
+        "Health": _health_lines(health, failure, rejects),
         "Gaps between an object's pings": [_spread(motion.gaps_s)],
         "Lateness": _lateness_lines(sample, suited),
         "Notes": sample.notes,
@@ -133,6 +133,11 @@ def _reject_lines(sample: Sample, rejects: Rejects) -> Iterator[str]:
             f"{sample.places[int(rejects.source[first])]} {rejects.offset[first]}. "
             f"{sample.findings.cause(reason, count)} {sample.findings.examples.get(reason, '')}"
         )
+
+
+def _health_lines(health: list[Problem], failure: str | None, rejects: Rejects) -> list[str]:
+    lines = [*filter(None, [failure]), *map(str, health)]
+    return lines or [f"No fault of the feed was found{', beyond the rejects' * bool(rejects)}."]
 
 
 def _lateness_lines(sample: Sample, settings: Settings) -> Iterator[str]:
