@@ -153,9 +153,6 @@ def test_a_worker_that_restarts_still_refuses_row_numbers(bootstrap):
         for part in (pings[:40], pings[40:]):
             produce(bootstrap, pipeline.input_topic, part)
             worker = pipeline.start_thread()
-            wait_until(
-                lambda part=part: pipeline.metrics()["pings_received_total"] == len(part),
-                patience_s=420,
-            )
-            assert pipeline.metrics()["pings_total:rejected"] == len(part), pipeline.metrics()
+            wait_until(lambda part=part: pipeline.metrics()["pings_received_total"] == len(part))
+            assert pipeline.metrics()["pings_total:rejected"] == len(part)
             worker.stop()
