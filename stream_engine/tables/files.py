@@ -1,6 +1,9 @@
 """Tables as files, written a batch at a time. The path's ending picks the form."""
 
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -12,7 +15,7 @@ import shapely
 from stream_engine.core.errors import EngineError
 from stream_engine.core.events import Event
 from stream_engine.core.extras import require_extra
-from stream_engine.core.temporary import replacing
+from stream_engine.core.temporary import replacing, temporary_path
 from stream_engine.tables.table import Batcher, Table
 
 ROW_GROUP_BYTES = 32 << 20
@@ -58,9 +61,13 @@ def _geoparquet(path: Path, table: Table) -> Iterator[_Write]:
     geo = {"version": "1.1.0", "primary_column": "geometry", "columns": columns}
     schema = table.schema.to_frame().to_arrow().schema.with_metadata({"geo": orjson.dumps(geo)})
     waiting: list[pl.DataFrame] = []
+    begun: list[Future[None]] = []
 
     def write_group() -> None:
-        writer.write_table(pl.concat(waiting).to_arrow())
+        """Compressing is most of the work, and a second core does it, a group at a time."""
+        if begun:
+            begun.pop().result()
+        begun.append(second_core.submit(writer.write_table, pl.concat(waiting).to_arrow()))
         waiting.clear()
 
     def write(rows: pl.DataFrame) -> None:
@@ -80,10 +87,13 @@ def _geoparquet(path: Path, table: Table) -> Iterator[_Write]:
             write_statistics=list(cs.expand_selector(table.schema, ~cs.nested() & ~cs.binary())),
             max_rows_per_page=1 << 24,
         ) as writer,
+        ThreadPoolExecutor(1) as second_core,
     ):
         yield write
         if waiting:
             write_group()
+        if begun:
+            begun.pop().result()
 
 
 @contextmanager
@@ -97,7 +107,7 @@ def _geopackage(path: Path, table: Table) -> Iterator[_Write]:
         try:
             pyogrio.write_arrow(
                 _lists_as_json(rows).to_arrow(),
-                path,
+                built,
                 layer=name.replace(".", "_"),
                 driver="GPKG",
                 geometry_name="geometry",
@@ -119,9 +129,14 @@ def _geopackage(path: Path, table: Table) -> Iterator[_Write]:
             columns = {each: renamed.get(each, each) for each in table.schemas[name]}
             write_layer(name, own.select(**columns))
 
-    yield write
-    if not layers:
-        write_layer(table.view or table.names[0], table.schema.to_frame())
+    # Built elsewhere, as pyogrio takes a `!` in a folder's name for the end of an archive's.
+    with temporary_path(Path(tempfile.gettempdir())) as folder:
+        folder.mkdir(mode=0o700)
+        built = folder / "table.gpkg"
+        yield write
+        if not layers:
+            write_layer(table.view or table.names[0], table.schema.to_frame())
+        shutil.copyfile(built, path)
 
 
 @contextmanager

@@ -11,13 +11,14 @@ import pandas as pd
 import pytest
 
 from stream_engine.core.events import Event, count_by_name
-from stream_engine.tables import ENDINGS, VIEWS, Table, table, table_writer
+from stream_engine.tables import ENDINGS, VIEWS, Table, files, table, table_writer
 from tests.deploy.tools import require, run
 
 
 @pytest.fixture(autouse=True)
 def several_batches(monkeypatch):
     monkeypatch.setattr(table, "BATCH_EVENTS", 500)
+    monkeypatch.setattr(files, "ROW_GROUP_BYTES", 100_000)
 
 
 def written(path, settings, events, only=(), view=None):
@@ -74,6 +75,12 @@ def test_each_view_is_written_whole(view, ending, settings, events, tmp_path):
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_no_events_give_a_file_with_no_rows(ending, settings, tmp_path):
     assert in_geopandas(written(tmp_path / f"none{ending}", settings, [], ["flock"])).empty
+
+
+def test_a_geopackage_goes_into_a_folder_of_any_name(settings, events, tmp_path):
+    (folder := tmp_path / "new!.zip").mkdir()
+    path = written(folder / "out.gpkg", settings, events, ["convoy.closed"])
+    assert len(in_geopandas(path.rename(tmp_path / "out.gpkg"))) == 1
 
 
 def test_no_cell_is_a_formula(settings, tmp_path):
