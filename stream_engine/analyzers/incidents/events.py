@@ -20,7 +20,7 @@ NAMES = (FORECAST, STARTED, UPDATED, ENDED)
 Assessment = Literal["unusual", "routine", "learning", "muted"]
 Kind = Literal["gathering", "occupancy", "convoy", "flock", "closure", "surge", "slowdown", "stall"]
 EndReason = Literal["dispersed", "merged", "data_lost", "withdrawn"]
-Change = Literal["assessment", "size", "place", "zone", "links", "kind"]
+Change = Literal["assessment", "size", "place", "zone", "links", "kind", "score"]
 
 
 class IncidentData(TypedDict):

@@ -24,6 +24,8 @@ MAX_LINKS = 16
 """`merged_from` keeps the latest. Each earlier one was published when it happened."""
 
 _MATERIAL_RATIO = 1.5
+_SCORE_RATIO = 2
+"""A disruption grows in its evidence, where a group grows in size."""
 _UPDATE_TICKS = 5
 _ALARM_TICKS = 2
 
@@ -56,6 +58,7 @@ class _Told(msgspec.Struct):
     zone: str | None
     merged_from: list[str]
     kind: Kind | None = None
+    score: float = 0.0
 
 
 class Account(NamedTuple):
@@ -159,7 +162,7 @@ class Incident(msgspec.Struct):
         if event:
             place = mean_direction(self.xyz), self.ruling.name
             self.told = _Told(
-                time_s, self.assessment, self.size, *place, self.merged_from, self.kind
+                time_s, self.assessment, self.size, *place, self.merged_from, self.kind, self.score
             )
         return event
 
@@ -180,6 +183,8 @@ class Incident(msgspec.Struct):
             changes.append("place")
         if self.ruling.name != told.zone:
             changes.append("zone")
+        if self.account and self.score >= _SCORE_RATIO * told.score:
+            changes.append("score")
         return changes
 
     def runs_out_s(self, wait_s: int, interval_s: int) -> int:

@@ -1,5 +1,7 @@
 """The analyzer that turns ticks and predicted paths into disruptions."""
 
+import logging
+
 import numpy as np
 
 from stream_engine.analyzers.prediction.values import PredictedPaths
@@ -18,6 +20,8 @@ from stream_engine.core.events import Events
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
 from stream_engine.core.tick import Tick
+
+log = logging.getLogger(__name__)
 
 
 class TrafficAnalyzer(Analyzer):
@@ -69,7 +73,17 @@ class TrafficAnalyzer(Analyzer):
 
     def _read_routine_file(self) -> None:
         if self._routine_file:
-            ROUTINE_FILE.read(self._routine_file, lambda s: self.add_learned(section(s, "traffic")))
+            ROUTINE_FILE.read(self._routine_file, self._take_routine)
+
+    def _take_routine(self, state: State) -> None:
+        learned = section(state, "traffic")
+        if learned and learned["cell_m"] != self._scale.cell_m:
+            log.warning(
+                "incidents.routine was learned with cluster.radius_m = %g, so its usual traffic is "
+                "left out. Run `learn` again with these settings.",
+                2 * learned["cell_m"],
+            )
+        self.add_learned(learned)
 
     def save(self) -> State:
         return {

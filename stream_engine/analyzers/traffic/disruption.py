@@ -46,13 +46,13 @@ class Disruption:
         seen, among, window = self.seen, round(self.facts.among), _duration(self.facts.window_s)
         objects = f"{seen} objects" if seen > 1 else "1 object" if seen else "No object"
         usual = f"about {self.expected}" if self.expected else "none"
+        stood = f"{seen} objects have stood for up to" if seen > 1 else "An object has stood for"
         sentence = {
             "closure": f"{objects} passed in {window}, against {usual} usually",
             "surge": f"{objects} came in {window}, against {usual} on a busy day",
             "slowdown": f"{seen} of {among} objects passed at under half the usual speed in "
             f"{window}, against {usual} usually",
-            "stall": f"An object has stood for {window} where about {among} have passed and "
-            "hardly any has stood",
+            "stall": f"{stood} {window} where about {among} have passed and hardly any has stood",
         }[self.kind]
         others = " and ".join(f"a {kind}" for kind in self.kinds[1:])
         return f"{sentence}, with {others} nearby." if others else f"{sentence}."

@@ -18,7 +18,7 @@ import numpy as np
 
 from stream_engine.analyzers.traffic.cells import centers_of
 from stream_engine.analyzers.traffic.disruption import Disruption
-from stream_engine.analyzers.traffic.scale import HOUR_S, Scale
+from stream_engine.analyzers.traffic.scale import HOUR_S, REACH_CELLS, Scale
 from stream_engine.analyzers.traffic.signals import KINDS, Facts, Kind, Signal
 from stream_engine.core.arrays import Bools, Floats, Ints, Keys
 from stream_engine.core.geo.proximity import any_pair_within
@@ -34,7 +34,6 @@ MAX_MERGED = 64
 """The ids that one disruption lists. Past it, the earliest go."""
 
 _NO_FACTS = Facts(0, 0, 0, 0)
-_REACH_CELLS = 10
 _REACH_RADII, _MAX_REACH_CELLS = 1.5, 30
 """Beyond the edge of all its fresh cells, by their own radius."""
 _REACH_S = 1800
@@ -113,7 +112,7 @@ class Joiner:
 
     def _reaches(self, own: _Open, time_s: int, xyz: Floats) -> bool:
         is_fresh = time_s - own.times_s[:, own.lead()[0]] <= self._reach_s
-        return self._is_within(_REACH_CELLS, own.cells[is_fresh], xyz)
+        return self._is_within(REACH_CELLS, own.cells[is_fresh], xyz)
 
     def _spans(self, own: _Open, time_s: int, xyz: Floats) -> bool:
         cells = own.cells[time_s - own.times_s.max(axis=1) <= self._reach_s]

@@ -12,6 +12,8 @@ HOUR_S = 3600
 DAY_S = 86_400
 BLOCK_CELLS = 3
 """The side of a block: a cell and its eight neighbours."""
+REACH_CELLS = 10
+"""Evidence this near is of one event."""
 
 
 class Scale(NamedTuple):

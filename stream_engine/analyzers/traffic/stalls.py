@@ -9,11 +9,13 @@ from collections import Counter
 
 import numpy as np
 
+from stream_engine.analyzers.traffic.cells import centers_of
 from stream_engine.analyzers.traffic.grid import Grid
 from stream_engine.analyzers.traffic.history import PASSES, STALLS, STANDS
 from stream_engine.analyzers.traffic.movement import Stands
-from stream_engine.analyzers.traffic.scale import Scale
+from stream_engine.analyzers.traffic.scale import REACH_CELLS, Scale
 from stream_engine.analyzers.traffic.signals import MAX_SIGNALS, Facts, Signal
+from stream_engine.core.geo.sphere import distances_m
 from stream_engine.core.object_table import ABSENT, ObjectTable, find_keys
 from stream_engine.core.state import State
 
@@ -27,7 +29,12 @@ class StallTracker:
     def __init__(self, scale: Scale, limits_hit: Counter[str]) -> None:
         self._scale, self._limits_hit = scale, limits_hit
         self._stalled = ObjectTable(
-            {"since_s": np.array(0.0), "passes": np.array(0.0), "heard_s": np.array(0)}
+            {
+                "since_s": np.array(0.0),
+                "passes": np.array(0.0),
+                "heard_s": np.array(0),
+                "xyz": np.zeros(3),
+            }
         )
 
     def advance(self, time_s: int, stands: Stands, grid: Grid, known_days: float) -> list[Signal]:
@@ -44,7 +51,9 @@ class StallTracker:
             if abs(since_s - stalled["since_s"][row]) < 1:
                 stalled["heard_s"][row] = time_s
                 score = 1 + math.log(max((time_s - since_s) / self._scale.stand_s, 1))
-                facts = Facts(1.0, 0.0, float(stalled["passes"][row]), time_s - since_s)
+                away_m = distances_m(stalled["xyz"], stalled["xyz"][row])
+                objects = float(np.count_nonzero(away_m <= REACH_CELLS * self._scale.cell_m))
+                facts = Facts(objects, 0.0, float(stalled["passes"][row]), time_s - since_s)
                 signals[row] = Signal("stall", score, stands.cell[[stand]], facts)
         stalled.keep(stalled["heard_s"] >= time_s - self._scale.memory_s)
         return list(signals.values())
@@ -69,6 +78,7 @@ class StallTracker:
             own = self._stalled.admit(new.key[odd])
             self._stalled["since_s"][own] = new.since_s[odd]
             self._stalled["passes"][own] = passes[odd]
+            self._stalled["xyz"][own] = centers_of(new.cell[odd], grid.cell_m)
 
     def clear(self) -> None:
         self._stalled.keep(np.zeros(len(self._stalled), np.bool_))

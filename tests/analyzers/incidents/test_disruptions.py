@@ -19,7 +19,7 @@ from stream_engine.core.settings.base import FileContent
 from stream_engine.testing import as_json, through_storage
 from tests.support.command import run_command
 from tests.support.incidents import Script, minute_of, quick_settings, stories_of, zone_file
-from tests.support.scenes import clustered_ticks, events_of, place
+from tests.support.scenes import clustered_ticks, events_of, place, settings_with
 from tests.support.traffic import DAY_S, MONDAY_S, Town, detour, learned
 from tests.upgrades.releases import RELEASES
 
@@ -65,6 +65,19 @@ def told(script, *disruptions, **incidents):
 
 def quiet(minutes=60):
     return Script().watch(range(minutes))
+
+
+def test_a_disruption_is_told_again_when_its_score_has_doubled():
+    steps = [disruption(range(at, at + 10), score=at / 10) for at in (20, 30, 40)]
+    ((_, updated, _),) = told(quiet(), *steps)
+    assert (minute_of(updated.time_s), updated.data["changes"]) == (40, ["score"])
+
+
+def test_traffic_learned_with_another_radius_is_left_out_with_a_warning(caplog):
+    routine = FileContent("routine", Routine(100.0, 28, None).to_file(learned()))
+    settings = settings_with(cluster={"radius_m": 300}, incidents={"routine": routine})
+    assert not len(TrafficAnalyzer(settings, Selection()).learned()["hour"])
+    assert "learned with cluster.radius_m = 200" in caplog.text
 
 
 def test_a_disruption_starts_changes_kind_and_ends_once():

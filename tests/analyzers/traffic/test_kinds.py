@@ -95,9 +95,9 @@ def stands_at(spot, row=2):
     return lambda at: np.where((np.arange(len(at)) == row)[:, None], spot, at)
 
 
-def watched_for_a_day(report_of_hour=lambda hour: lambda at: at):
+def watched_for_a_day(report_of_hour=lambda hour: lambda at: at, hours=14):
     analyzer, town = TrafficAnalyzer(settings_with(), Selection()), Town(objects=60)
-    for hour in range(14):
+    for hour in range(hours):
         opened(analyzer, town.ticks(60, report=report_of_hour(hour)))
     return analyzer, town
 
@@ -111,6 +111,16 @@ def test_a_stall_lasts_while_the_object_stands():
     assert stall.summary.startswith("An object has stood for 10 minutes")
     opened(analyzer, town.ticks(31))
     assert analyzer.observe(next(town.ticks(1))) == []
+
+
+def test_a_stall_counts_those_that_stand_behind_the_first():
+    analyzer, town = watched_for_a_day(hours=26)
+
+    def queue(at):
+        return stands_at(SPOT - (400, 0), row=14)(stands_at(SPOT)(at))
+
+    (stall,) = opened(analyzer, town.ticks(15, report=queue))
+    assert stall.summary.startswith("2 objects have stood for up to 10 minutes")
 
 
 def test_no_stall_in_a_fleet_that_parks_anywhere():
