@@ -42,6 +42,7 @@ class _Data(msgspec.Struct):
     dwell_s: float | None = None
     max_stay_s: float | None = None
     reason: str | None = None
+    doubt: str | None = None
 
 
 class _Published(msgspec.Struct):
@@ -59,6 +60,8 @@ def read_object_events(message: bytes, key: bytes, *, keeps_id: bool) -> list[In
     whole: dict[str, Any] = msgspec.json.decode(message)
     event = msgspec.convert(whole, _Published)
     data, found = event.data, []
+    if data.doubt:
+        return []
     whole["data"].pop("id", None)
     for kind in kinds:
         zone = None if kind == "stop" else data.zone  # A stop's centre can drift out of its zone.

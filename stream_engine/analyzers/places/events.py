@@ -1,6 +1,6 @@
 """The events of stops and visits. The subject is the object."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -19,8 +19,11 @@ REASONS: tuple[EndReason, ...] = ("left", "silence", "end_of_input", "zone_remov
 """Arrays hold a reason's place in this."""
 LEFT, SILENCE, END_OF_INPUT, ZONE_REMOVED = range(len(REASONS))
 
+DoubtName = Literal["stale", "misplaced", "double"]
+"""The name of a `Doubt`, in lower case."""
 
-class StopStartedData(TypedDict):
+
+class _StopData(TypedDict):
     start: Time
     """The time of its first ping."""
     center: Position
@@ -29,14 +32,19 @@ class StopStartedData(TypedDict):
     """The smallest named zone that holds the centre."""
 
 
-class StopEndedData(StopStartedData):
+class StopStartedData(_StopData):
+    doubt: NotRequired[DoubtName]
+    """Only if a fault of the feed may be its cause. It then pages nobody."""
+
+
+class StopEndedData(_StopData):
     end: Time
     """The time of its last ping."""
     dwell_s: float
     reason: Literal["left", "silence", "end_of_input"]
 
 
-class VisitStartedData(TypedDict):
+class _VisitData(TypedDict):
     zone: str
     """Its name. Without one, `Zone` and its place in the file."""
     start: Time
@@ -47,12 +55,17 @@ class VisitStartedData(TypedDict):
     """The zone's open visits, just after this event."""
 
 
+class VisitStartedData(_VisitData):
+    doubt: NotRequired[DoubtName]
+    """Only if a fault of the feed may be its cause. It then pages nobody."""
+
+
 class VisitOverstayedData(VisitStartedData):
     dwell_s: float
     max_stay_s: float
 
 
-class VisitEndedData(VisitStartedData):
+class VisitEndedData(_VisitData):
     end: Time
     """The time of its last ping."""
     dwell_s: float

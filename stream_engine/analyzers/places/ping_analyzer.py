@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from stream_engine.core.analyzer import Analyzer
+from stream_engine.core.doubts import NO_DOUBTS, Doubts
 from stream_engine.core.events import Event, Events
 from stream_engine.core.pings import Pings
 from stream_engine.core.tick import Tick
@@ -33,17 +34,17 @@ class PingAnalyzer(Analyzer):
     """The last tick."""
 
     @abstractmethod
-    def _follow(self, pings: Pings, time_s: int, now_us: int) -> Events:
+    def _follow(self, pings: Pings, doubts: Doubts, time_s: int, now_us: int) -> Events:
         """Takes the pings of all objects, by key and time. No later call has one before `now_us`,
         so silence is measured up to then. The events have the time `time_s`."""
 
     def advance(self, tick: Tick) -> Events:
         self._time_s = tick.time_s
         now_us = int(tick.pings.time_us.max(initial=tick.time_s * US_PER_S))
-        return self._follow(tick.pings, tick.time_s, now_us)
+        return self._follow(tick.pings, tick.doubts, tick.time_s, now_us)
 
     def take_last_pings(self, pings: Pings) -> Events:
         now_us = int(pings.time_us.max())
         if self._time_s is None:  # The whole file lies between two ticks.
             self._time_s = now_us // US_PER_S
-        return self._follow(pings, self._time_s, now_us)
+        return self._follow(pings, NO_DOUBTS, self._time_s, now_us)

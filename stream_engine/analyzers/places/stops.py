@@ -18,6 +18,7 @@ from stream_engine.analyzers.places.settings import StopSettings
 from stream_engine.analyzers.zones import zone_index
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.arrays import Bools, Floats, Ints, Keys, Texts
+from stream_engine.core.doubts import Doubt, Doubts
 from stream_engine.core.events import Event, Events, JoinedEvents
 from stream_engine.core.geo.outline import DECIMALS
 from stream_engine.core.geo.sphere import chord_within, lon_lat, unit_vector
@@ -36,7 +37,7 @@ MAX_RUNS_PER_BUCKET = 65_536
 _NAMES = (events.STOP_STARTED, events.STOP_ENDED)
 _STARTED = -1
 """In place of a reason."""
-_OBJECT, _REASON, _START_US, _END_US = range(4)
+_OBJECT, _REASON, _START_US, _END_US, _DOUBT = range(5)
 
 
 class _Runs(NamedTuple):
@@ -71,7 +72,7 @@ class StopDetector(PingAnalyzer):
         self._earliest_us = NO_TIME
         """No open run's last ping is before this, so most ticks need not look for silence."""
 
-    def _follow(self, pings: Pings, time_s: int, now_us: int) -> Events:
+    def _follow(self, pings: Pings, doubts: Doubts, time_s: int, now_us: int) -> Events:
         share, table = self._selection.share, self._objects
         own = share.rows(pings.key) if share.count > 1 else slice(0, len(pings))
         found: list[Events] = []
@@ -83,6 +84,8 @@ class StopDetector(PingAnalyzer):
             if len(news):
                 ids = pings.id[own].take(news[:, _OBJECT])
                 table.put_texts("id", rows[news[:, _OBJECT]], ids)
+                if len(doubts.key):
+                    news[:, _DOUBT] = doubts.of(pings.key[own][news[:, _OBJECT]])
                 found.append(self._events(time_s, ids, news, xyz))
         if self._earliest_us < now_us - self._rules.max_gap_us or len(table) > MAX_RUNS_PER_BUCKET:
             found.append(self._end(time_s, self._silent(now_us), SILENCE))
@@ -112,7 +115,9 @@ class StopDetector(PingAnalyzer):
         stops = rows[table["is_stop"][rows]]
         stops = stops[np.argsort(table["key"][stops])]
         times_us = table["start_us"][stops], table["last_us"][stops]
-        news = np.column_stack((stops, np.full(len(stops), reason), *times_us))
+        news = np.column_stack(
+            (stops, np.full(len(stops), reason), *times_us, np.zeros_like(stops))
+        )
         ended = self._events(time_s, table["id"][stops], news, table["summed_xyz"][stops])
         table["last_us"][rows] = NO_TIME
         table.tidy(table["last_us"] > NO_TIME)
@@ -143,11 +148,13 @@ def _stop_events(
     centers = lon_lat(summed_xyz).round(DECIMALS)
     zones = index.smallest_holding(*centers.T) if index else [None] * len(ids)
     rows = zip(strings(ids), news.tolist(), centers.tolist(), zones, strict=True)
-    for subject, (_, reason, start_us, end_us), center, zone in rows:
+    for subject, (_, reason, start_us, end_us, doubt), center, zone in rows:
         data = {"start": iso_time(start_us / US_PER_S), "center": center, "zone": zone}
         if reason != _STARTED:
             data["end"] = iso_time(end_us / US_PER_S)
             data["dwell_s"], data["reason"] = (end_us - start_us) / US_PER_S, REASONS[reason]
+        elif doubt:
+            data["doubt"] = Doubt(doubt).name.lower()
         yield Event(_NAMES[reason != _STARTED], subject, time_s, data)
 
 
@@ -167,7 +174,7 @@ def _extend(
 ) -> tuple[Ints, Floats]:
     """Gives the starts and ends of stops, each with the ping that shows it, and their sums."""
     start_us, last_us, is_stop, first_xyz, summed_xyz = runs
-    news, sums = np.empty((2 * len(rows), 4), np.int64), np.empty((2 * len(rows), 3))
+    news, sums = np.empty((2 * len(rows), 5), np.int64), np.empty((2 * len(rows), 3))
     count = 0
     for ping, row in enumerate(rows):
         x, y, z = unit_vector(lon[ping], lat[ping])
@@ -175,7 +182,8 @@ def _extend(
         was_silent = time_us[ping] - last_us[row] > rules.max_gap_us
         if was_silent or dx * dx + dy * dy + dz * dz > rules.squared_chord:
             if is_stop[row] and last_us[row] > NO_TIME:
-                news[count] = (ping, SILENCE if was_silent else LEFT, start_us[row], last_us[row])
+                reason = SILENCE if was_silent else LEFT
+                news[count] = (ping, reason, start_us[row], last_us[row], 0)
                 sums[count] = (summed_xyz[row, 0], summed_xyz[row, 1], summed_xyz[row, 2])
                 count += 1
             start_us[row], is_stop[row] = time_us[ping], False
@@ -186,7 +194,7 @@ def _extend(
         last_us[row] = time_us[ping]
         if not is_stop[row] and last_us[row] - start_us[row] >= rules.min_us:
             is_stop[row] = True
-            news[count] = (ping, _STARTED, start_us[row], last_us[row])
+            news[count] = (ping, _STARTED, start_us[row], last_us[row], 0)
             sums[count] = (x, y, z)
             count += 1
     return news[:count].copy(), sums[:count].copy()

@@ -19,7 +19,8 @@ from stream_engine.analyzers.places.settings import VisitSettings
 from stream_engine.analyzers.places.values import FleetVisits, Visits
 from stream_engine.analyzers.zones import zone_index
 from stream_engine.core.analyzer import Selection
-from stream_engine.core.arrays import Bools, Ints, stable_order
+from stream_engine.core.arrays import Bools, Bytes, Ints, stable_order
+from stream_engine.core.doubts import NO_DOUBTS, Doubt, Doubts
 from stream_engine.core.events import Event, Events, JoinedEvents
 from stream_engine.core.identity import strings
 from stream_engine.core.kernel import kernel
@@ -77,7 +78,7 @@ class VisitTracker(PingAnalyzer):
     def lend(self) -> FleetVisits | None:
         return self._value
 
-    def _follow(self, pings: Pings, time_s: int, now_us: int) -> Events:
+    def _follow(self, pings: Pings, doubts: Doubts, time_s: int, now_us: int) -> Events:
         removed: Events = []
         if len(self._names) > len(self._index.zones):
             removed = self._end(self._open["zone"] >= len(self._index.zones), ZONE_REMOVED)
@@ -94,7 +95,7 @@ class VisitTracker(PingAnalyzer):
         self._value = self._value_of(visits, progress, changes)
         self._open = {name: column.take(kept) for name, column in visits.items()}
         return JoinedEvents(
-            [removed, self._events(visits | {"reason": progress.reason}, changes, pings)]
+            [removed, self._events(visits | {"reason": progress.reason}, changes, pings, doubts)]
         )
 
     def _end_the_silent(self, progress: Progress, now_us: int) -> None:
@@ -144,15 +145,15 @@ class VisitTracker(PingAnalyzer):
         changes = self._in_order(listed, visits["zone"])
         self._open = {name: column[~is_over] for name, column in visits.items()}
         reasons = np.full(len(is_over), reason)
-        return self._events(visits | {"reason": reasons}, changes, Pings.concat([]))
+        return self._events(visits | {"reason": reasons}, changes, Pings.concat([]), NO_DOUBTS)
 
-    def _events(self, visits: State, changes: _Changes, pings: Pings) -> Events:
+    def _events(self, visits: State, changes: _Changes, pings: Pings, doubts: Doubts) -> Events:
         if self._selection.share.count > 1 or not self._keeps.all():
             own = self._selection.share.rows(visits["key"])
             is_kept = self._keeps.take(changes.kind)
             is_kept &= (own.start <= changes.visit) & (changes.visit < own.stop)
             changes = _Changes._make(column.compress(is_kept) for column in changes)
-        told = self._time_s or 0, visits, changes, pings, self._names, self._index.zones
+        told = self._time_s or 0, visits, changes, pings, doubts, self._names, self._index.zones
         return LazyEvents(len(changes.kind), partial(_visit_events, *told))
 
     def save(self) -> State:
@@ -210,11 +211,24 @@ def _at_starts(changes: _Changes, visits: int) -> Ints:
     return occupancy
 
 
+def _doubts_of(changes: _Changes, visits: State, doubts: Doubts) -> Bytes:
+    """For each change, the `Doubt` about its object, if that could have brought it about."""
+    key, zone, reason = (visits[name][changes.visit] for name in ("key", "zone", "reason"))
+    doubt, is_entry = doubts.of(key), changes.kind == _STARTED
+    # A stale position enters nothing. But an object is stale too when it is back from a leap.
+    doubt[is_entry & (doubt == Doubt.STALE) & (reason == NONE)] = Doubt.NONE
+    doubt[is_entry & np.isin(key, doubts.new_key)] = Doubt.DOUBLE
+    is_alone = np.bincount(visits["zone"])[zone] == 1  # Then no other id stands for it there.
+    doubt[(changes.kind == _ENDED) | (is_alone & (doubt == Doubt.DOUBLE))] = Doubt.NONE
+    return doubt
+
+
 def _visit_events(
     time_s: int,
     visits: State,
     changes: _Changes,
     pings: Pings,
+    doubts: Doubts,
     names: Sequence[str],
     zones: Sequence[Zone],
 ) -> Iterator[Event]:
@@ -223,9 +237,10 @@ def _visit_events(
     for name, column in (("last_us", pings.time_us), ("lon", pings.lon), ("lat", pings.lat)):
         own[name][has_ping] = column[changes.ping[has_ping]]
     columns = [own[name] for name in ("zone", "start_us", "last_us", "lon", "lat", "reason")]
+    columns.append(_doubts_of(changes, visits, doubts))
     rows = (column.tolist() for column in (changes.kind, changes.occupancy, *columns))
     for subject, *row in zip(strings(own["id"]), *rows, strict=True):
-        kind, occupancy, zone, start_us, ping_us, lon, lat, reason = row
+        kind, occupancy, zone, start_us, ping_us, lon, lat, reason, doubt = row
         data = {
             "zone": names[zone],
             "start": iso_time(start_us / US_PER_S),
@@ -238,4 +253,6 @@ def _visit_events(
             data["end"], data["reason"] = iso_time(ping_us / US_PER_S), REASONS[reason]
         elif kind == _OVERSTAYED:
             data["max_stay_s"] = zones[zone].max_stay_s
+        if doubt:
+            data["doubt"] = Doubt(doubt).name.lower()
         yield Event(_NAMES[kind], subject, time_s, data)

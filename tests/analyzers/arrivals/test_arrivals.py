@@ -7,6 +7,7 @@ from stream_engine.analyzers.prediction.values import References
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import InputError
 from stream_engine.core.events import json_of
+from stream_engine.engine.hints import switched_off
 from stream_engine.engine.pipeline import Engine
 from stream_engine.engine.stages import Shard
 from stream_engine.engine.tick_builder import TickBuilder
@@ -130,6 +131,19 @@ def test_the_interval_calibrates_itself():
     scores = scorer.scores()
     assert 0.72 <= scores["coverage"] <= 0.88
     assert scores["came"] > 0.95
+
+
+def test_the_expected_time_lies_in_its_interval():
+    settings = line_settings(stop(radius_m=250))
+    events = events_of([as_pings(uneven_line(14))], settings, "arrival.expected")
+    assert events
+    for data in (event.data for event in events):
+        assert data["earliest"] <= data["expected_time"] <= data["latest"]
+
+
+def test_asking_for_arrivals_where_no_zone_does_gives_a_hint():
+    hints = switched_off(line_settings(stop(arrivals=False)), Selection(("arrival",)))
+    assert list(hints) == ["No arrival was looked for. Nothing in incidents.zones asks for it."]
 
 
 def test_shards_change_nothing_in_a_fleet_larger_than_the_panel(monkeypatch):
