@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,11 +43,15 @@ def check_outputs(out: Path | None, report: Path | None, inputs: Sequence[Path] 
 
 
 def table_for(
-    path: Path | None, settings: Settings, only: Sequence[str] = (), view: str | None = None
+    path: Path | None,
+    settings: Settings,
+    only: Sequence[str] = (),
+    view: str | None = None,
+    on_bad_event: Callable[[str], object] | None = None,
 ) -> Table | None:
     """What `--out`, `--only` and `--view` ask for, if the path's ending is a table's."""
     if path and is_table(path):
-        return Table(settings, only, view)
+        return Table(settings, only, view, on_bad_event)
     if view:
         raise InputError(f"--view needs --out FILE, with one of the endings {', '.join(ENDINGS)}.")
     return None
@@ -55,9 +59,12 @@ def table_for(
 
 @contextmanager
 def event_writer(
-    path: Path | None, pipeline: str, table: Table | None
+    path: Path | None, pipeline: str, table: Table | None, *, only_whole: bool = False
 ) -> Iterator[Callable[[Events], None]]:
-    """Writes the table, or else JSON Lines: to the file, to standard output for `-`, or nowhere."""
+    """Writes the table, or else JSON Lines: to the file, to standard output for `-`, or nowhere.
+
+    A table appears only when it is whole. JSON Lines appear as they come, unless `only_whole`.
+    """
     if path is None:
         yield lambda _: None
         return
@@ -65,7 +72,7 @@ def event_writer(
         with _failure_explained(path), table_writer(path, table) as write_rows:
             yield write_rows
         return
-    with _opened(path) as out:
+    with _opened(path, only_whole=only_whole) as out:
 
         def write(events: Events) -> None:
             out.writelines(text + b"\n" for text in json_of(events, pipeline))
@@ -81,12 +88,8 @@ def write_json_lines(documents: Iterable[object]) -> None:
 
 def write_file(path: Path, content: bytes) -> None:
     """An earlier file stays whole until this one is, and passes on its permissions."""
-    if _is_stream(path):
-        with _opened(path) as out:
-            out.write(content)
-        return
-    with _failure_explained(path), replacing(path) as partial:
-        partial.write_bytes(content)
+    with _opened(path, only_whole=True) as out:
+        out.write(content)
 
 
 def _is_stream(path: Path) -> bool:
@@ -95,11 +98,12 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
+def _opened(path: Path, *, only_whole: bool) -> Iterator[BinaryIO]:
     is_stdout = str(path) == "-"
     with (
         _failure_explained(path),
-        open(sys.stdout.fileno() if is_stdout else path, "wb", closefd=not is_stdout) as out,
+        replacing(path) if only_whole and not is_stdout else nullcontext(path) as target,
+        open(sys.stdout.fileno() if is_stdout else target, "wb", closefd=not is_stdout) as out,
     ):
         yield out
 

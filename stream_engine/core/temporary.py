@@ -30,7 +30,11 @@ def replacing(path: Path) -> Iterator[Path]:
         return
     target = path.resolve()
     with temporary_path(target.parent) as folder:
-        folder.mkdir(mode=0o700)
+        try:
+            folder.mkdir(mode=0o700)
+        except OSError as error:
+            error.filename = str(path)  # The name that the user knows.
+            raise
         partial = folder / f"partial{path.suffix}"
         yield partial
         with suppress(FileNotFoundError):

@@ -30,9 +30,14 @@ TIME = pl.Datetime("us", "UTC")
 _SCALARS = {"string": pl.String, "integer": pl.Int64, "number": pl.Float64, "boolean": pl.Boolean}
 _LINE = pl.Struct({"coordinates": pl.List(pl.List(pl.Float64))})
 _TAKEN = {"type", "subject", "time", "geometry", "wkt", "fid"}
+_MEMBERS = ("members", "participators")
 
 Schema = Mapping[str, Any]
 Part = Event | EventColumns
+
+
+class BadEventError(EngineError):
+    """An event is not as its type declares."""
 
 
 class Columns:
@@ -58,9 +63,9 @@ class Columns:
         if shape:
             self.has_line = fields[shape]["properties"]["type"].get("const") == "LineString"
             self._dtypes[shape] = _LINE if self.has_line else None
-        lists = [n for n in names if event.holds_ids and self._dtypes[n] == pl.List(pl.String)]
-        self.members = self._columns[lists[0]] if lists else None
-        """The column that lists objects' ids."""
+        lists = (name for name in _MEMBERS if self._dtypes.get(name) == pl.List(pl.String))
+        self.members = next(lists, None)
+        """The column that lists a pattern's objects."""
         self.empty = self.nested([])
 
     def nested(self, parts: Sequence[Part]) -> pl.DataFrame:
@@ -114,7 +119,7 @@ class Columns:
                 return column.str.to_datetime("%+", time_unit="us", time_zone="UTC")
         except pl.exceptions.PolarsError:
             message = f"In a {self.name} event, {name} is not of the type that is declared."
-            raise EngineError(message) from None
+            raise BadEventError(message) from None
         return column.struct.field("coordinates") if self._columns[name] == self.shape else column
 
     def _from_array(self, name: str, values: Any, count: int) -> pl.Series:

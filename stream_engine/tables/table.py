@@ -1,7 +1,7 @@
 """A table of one or more types of event, and the batches in which its rows are made."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.events import Event, parts_of
 from stream_engine.core.settings import Settings
 from stream_engine.engine.declarations import selected_types
-from stream_engine.tables.columns import Part, columns_of, count_of
+from stream_engine.tables.columns import BadEventError, Part, columns_of, count_of
 from stream_engine.tables.views import VIEWS, View
 
 BATCH_EVENTS = 8192
@@ -24,14 +24,20 @@ class Table:
     Args:
         only: The events whose names begin so. With none, all.
         view: A key of `VIEWS`. Without one, a row is an event.
+        on_bad_event: Is told the name of each event that is not as its type declares, and that is
+            then skipped. Without it, such an event raises `BadEventError`.
     """
 
     def __init__(
-        self, settings: Settings, only: Sequence[str] = (), view: str | None = None
+        self,
+        settings: Settings,
+        only: Sequence[str] = (),
+        view: str | None = None,
+        on_bad_event: Callable[[str], object] | None = None,
     ) -> None:
         if view is not None and view not in VIEWS:
             raise InputError(f"There is no view {view!r}. Choose from {', '.join(VIEWS)}.")
-        self.view, self._settings = view, settings
+        self.view, self._settings, self._on_bad_event = view, settings, on_bad_event
         asked = map(columns_of, selected_types(settings, Selection(tuple(only))))
         shaping = self.new_view()
         self._columns = {each.name: each for each in asked if shaping.reads(each)}
@@ -60,6 +66,19 @@ class Table:
         yield from batcher.finish()
 
     def rows(self, parts: Sequence[Part], view: View) -> pl.DataFrame:
+        """After a failure the halves are tried apart, until the bad event is alone."""
+        try:
+            return self._all_rows(parts, view)
+        except BadEventError:
+            if self._on_bad_event is None:
+                raise
+            if len(parts) == 1:
+                self._on_bad_event(parts[0].name)
+                return self.schema.to_frame()
+        half = len(parts) // 2
+        return pl.concat([self.rows(parts[:half], view), self.rows(parts[half:], view)])
+
+    def _all_rows(self, parts: Sequence[Part], view: View) -> pl.DataFrame:
         places: dict[str, list[int]] = defaultdict(list)
         for place, part in enumerate(parts):
             places[part.name].append(place)
@@ -68,9 +87,11 @@ class Table:
             columns = self._columns[name]
             nested = columns.nested([parts[place] for place in own])
             order = np.repeat(own, [count_of(parts[place]) for place in own])
-            flat = columns.flat(
-                view.reshape(nested.with_columns(pl.Series(_ORDER, order)), columns)
-            )
+            nested = nested.with_columns(pl.Series(_ORDER, order))
+            try:
+                flat = columns.flat(view.reshape(nested, columns))
+            except (pl.exceptions.ShapeError, ValueError) as error:
+                raise BadEventError(f"In a {name} event, a list has the wrong length.") from error
             frames.append(flat.rename(self.renamed[name]))
         rows = pl.concat(frames, how="diagonal")
         return (rows.sort(_ORDER, maintain_order=True) if len(places) > 1 else rows).drop(_ORDER)

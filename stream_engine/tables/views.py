@@ -47,7 +47,7 @@ class Incidents(View):
             self._open[event.subject] = event
             if event.name == incidents.ENDED:
                 del self._open[event.subject]
-                if event.data["reason"] != "withdrawn":
+                if event.data.get("reason") != "withdrawn":
                     yield event
 
     def held_back(self) -> Iterable[Event]:

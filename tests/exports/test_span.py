@@ -10,6 +10,8 @@ from polars.testing import assert_frame_equal
 from stream_engine.cli.commands.export import command
 from stream_engine.core.errors import InputError
 from stream_engine.core.times import iso_time
+from stream_engine.exports.span import SpanReader
+from stream_engine.kafka.client.connection import BrokerTroubleError
 from stream_engine.tables import Table
 from tests.support.exports import Publisher, city_events, huge_gathering
 from tests.support.pipeline import Pipeline
@@ -56,6 +58,29 @@ def test_a_wrong_name_leaves_the_file_alone(pipeline, tmp_path):
     with pytest.raises(InputError, match=r"no topic nobody\.incidents"):
         command(out, only=["incident"], overrides=pipeline.overrides({"name": "nobody"}))
     assert out.read_text() == "earlier"
+
+
+def test_a_broker_that_fails_midway_leaves_the_file_alone(pipeline, events, tmp_path, monkeypatch):
+    async def read(_, write):
+        write(events[:1])
+        raise BrokerTroubleError("Kafka did not answer.")
+
+    monkeypatch.setattr(SpanReader, "read", read)
+    (out := tmp_path / "kept.jsonl").write_text("earlier")
+    with pytest.raises(BrokerTroubleError):
+        command(out, only=["incident"], overrides=pipeline.overrides())
+    assert (out.read_text(), list(tmp_path.iterdir())) == ("earlier", [out])
+
+
+def test_an_event_with_a_wrong_field_loses_nothing_else(bootstrap, events, tmp_path, capsys):
+    good = [event for event in events if event.name == "stop.ended"][:6]
+    bad = good[2]._replace(data={**good[2].data, "dwell_s": "long"})
+    pipeline = Pipeline(bootstrap)
+    Publisher(pipeline).publish([*good[:2], bad, *good[2:]])
+    command(tmp_path / "stops.parquet", only=["stop.ended"], overrides=pipeline.overrides())
+    expected = Table(pipeline.settings, ["stop.ended"]).frame(good)
+    assert_frame_equal(pl.read_parquet(tmp_path / "stops.parquet"), expected, check_row_order=False)
+    assert "Skipped 1 stop.ended events" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -131,6 +131,22 @@ def test_tables_are_those_of_the_command(run, tmp_path, only, view):
     )
 
 
+def test_a_missing_folder_is_named_as_it_was_given(run, tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"nowhere.stops\.csv"):
+        run.write(tmp_path / "nowhere/stops.csv")
+
+
+def test_a_replay_that_fails_at_its_end_leaves_an_earlier_table_alone(tmp_path):
+    leaps = pl.col("lon") + pl.col("time").rank("dense")
+    PINGS.with_columns(leaps).write_parquet(pings := tmp_path / "leaps.parquet")
+    (out := tmp_path / "kept.csv").write_text("earlier")
+    failed = CliRunner().invoke(build_app(), ["replay", str(pings), "--out", str(out)])
+    assert isinstance(failed.exception, InputError)
+    with pytest.raises(InputError), warnings.catch_warnings(action="ignore", category=HintWarning):
+        replay(pings).write(out)
+    assert out.read_text() == "earlier"
+
+
 def test_a_table_of_events_that_were_not_asked_for_is_refused():
     narrow = replay(PINGS, only="gathering.closed")
     assert narrow.to_polars("gathering")["type"].to_list() == ["gathering.closed"]

@@ -132,6 +132,34 @@ def test_columns_follow_from_any_declaration():
             columns.nested([Event("toll.paid", "van", 0, data | wrong)])
 
 
+@pytest.mark.parametrize(
+    ("view", "wrong"),
+    [
+        (None, {"radius_m": "wide"}),
+        (None, {"path": {"type": "LineString", "coordinates": [[1, 2], [3]]}}),
+        ("steps", {"radius_m": [1.5]}),
+    ],
+)
+def test_a_bad_event_is_an_error_or_is_skipped_alone(view, wrong, settings, events):
+    good, skipped = named(events, "prediction")[:5], []
+    mixed = [*good[:3], good[0]._replace(data={**good[0].data, **wrong}), *good[3:]]
+    strict = Table(settings, ["prediction"], view)
+    with pytest.raises(EngineError, match="In a prediction event"):
+        strict.frame(mixed)
+    rows = Table(settings, ["prediction"], view, skipped.append).frame(mixed)
+    assert_frame_equal(rows, strict.frame(good))
+    assert skipped == ["prediction"]
+
+
+class Faults(TypedDict):
+    codes: list[str]
+
+
+def test_a_list_of_other_text_does_not_make_an_object_a_pattern():
+    """The database would give a pattern's events a common subject, by which to follow it."""
+    assert Columns(EventType("engine.failed", Faults)).members is None
+
+
 def test_an_own_analyzer_has_a_table():
     own = Table(settings_with(analyzers=["speeding"]), ["speeding"])
     rows = own.frame([Event("speeding.started", "van", 0, {"speed_m_s": 37})])

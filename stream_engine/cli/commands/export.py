@@ -60,6 +60,7 @@ def _write(
     until: str | None,
 ) -> None:
     import asyncio
+    from collections import Counter
 
     from stream_engine.cli.output import check_outputs, event_writer, table_for
     from stream_engine.cli.terminal import console
@@ -68,18 +69,21 @@ def _write(
     from stream_engine.feeds.span import span_us
 
     check_outputs(out, None)
-    table = table_for(out, settings, only, view)
+    bad = Counter[str]()
+    table = table_for(out, settings, only, view, lambda name: bad.update([name]))
     types = _types(settings, table.selection.prefixes if table else only)
     since_us, until_us = span_us(since, until, settings.input)
     reader = SpanReader(settings, types, since_us / US_PER_S, until_us / US_PER_S)
     asyncio.run(reader.find())
-    with event_writer(out, settings.name, table) as write:
+    with event_writer(out, settings.name, table, only_whole=True) as write:
         asyncio.run(reader.read(write))
     console.print(f"Read {reader.counts.total():,} events.")
     for name, count in sorted(reader.counts.items()):
         console.print(f"{count:>12,}  {name}")
     for topic, count in reader.unreadable.items():
         console.print(f"Skipped {count:,} records of {topic} that are no events.")
+    for name, count in bad.items():
+        console.print(f"Skipped {count:,} {name} events whose fields are not as declared.")
     for topic in sorted(reader.shortened):
         console.print(f"Kafka has deleted the oldest records of {topic}, so events may be missing.")
 

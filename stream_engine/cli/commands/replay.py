@@ -60,11 +60,13 @@ def command(
                         recording.observe(step)
                     done = engine.builder.accepted + engine.builder.duplicates
                     progress.update(task, completed=done)
+                taken = engine.builder.accepted + engine.builder.duplicates
+                if (diagnosis := pings.diagnose(taken, summary.rejected)) and table:
+                    raise InputError(diagnosis)  # Before the table replaces an earlier one.
     if report and recording:
         write_file(report, recording.html().encode())
     summary.print(engine, pings.notes)
     if report:
         console.print(f"\nReport: {report}")
-    taken = engine.builder.accepted + engine.builder.duplicates
-    if diagnosis := pings.diagnose(taken, summary.rejected):
+    if diagnosis:
         raise InputError(diagnosis)
