@@ -26,7 +26,9 @@ def labels_of(trajectories: Trajectories, column: str, paths: Sequence[PurePath]
     texts = np.strings.strip(pings.attribute(column))
     rows = np.flatnonzero(texts != b"")
     if not len(rows):
-        raise InputError(f"No ping has a value for {column!r}. Name the class column with --label.")
+        raise InputError(
+            f"No ping has a value for {column!r}. Name the column that holds the class."
+        )
     owners = np.searchsorted(trajectories.bounds, rows, side="right") - 1
     clashes = np.flatnonzero((owners[1:] == owners[:-1]) & (texts[rows[1:]] != texts[rows[:-1]]))
     if len(clashes):
@@ -68,7 +70,7 @@ def check_classes(labels: Texts) -> None:
     if len(names) > MAX_CLASSES:
         raise InputError(
             f"There are {len(names):,} different labels, over the limit of {MAX_CLASSES}. "
-            "Does --label name the class column?"
+            "Do they come from the column that holds the class?"
         )
     spellings: dict[str, str] = {}
     for name in names:

@@ -91,6 +91,8 @@ def test_the_classifier_keeps_the_order_of_arrays():
     for wrong in (labels[1:], [None, *labels[1:]]):
         with pytest.raises(InputError, match="label"):
             classifier.fit(arrays, wrong)
+    with pytest.raises(InputError, match=r"'kind'\. Name the column that holds the class\.$"):
+        classifier.fit(groups[0].assign(kind=" "), "kind")
     verdicts = classifier.fit(arrays, labels).predict(arrays[::-1])
     assert verdicts.select("id", "label").rows() == list(enumerate(labels[::-1]))
 
