@@ -16,8 +16,12 @@ class Basemap {
     const fit = el("a", { href: "#", title: "Show everything", role: "button" }, "⌂");
     fit.onclick = (event) => { event.preventDefault(); this.fit(this.#home); };
     this.addControl("topleft", el("div.leaflet-bar", {}, fit));
-    for (const type of ["wheel", "click", "keydown"]) addEventListener(type, () => { this.#isTouched ||= this.#home.length > 0; }, true);
-    new ResizeObserver(() => this.map.invalidateSize()).observe(byId("map"));
+    for (const type of ["wheel", "pointerdown", "click", "keydown"]) addEventListener(type, () => { this.#isTouched ||= this.#home.length > 0; }, true);
+    // The map gets its size late: the slider is filled after it, and a notebook's cell may be hidden.
+    new ResizeObserver(() => {
+      this.map.invalidateSize();
+      if (!this.#isTouched) this.fit(this.#home);
+    }).observe(byId("map"));
   }
 
   addControl(position, element) {
