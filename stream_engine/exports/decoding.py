@@ -13,11 +13,14 @@ class PartitionDecoder:
         """It reports the offset of each record that is no event, and goes on."""
         self._decoder, self._on_unreadable = EventDecoder(), on_unreadable
         self.written_ms = 0
-        """When the record that completed the last event was written to Kafka."""
+        """When the record from which a restart must read was written to Kafka. It stays at an
+        event's first part until the last has come, as other events can lie between them."""
 
     def events(self, records: Iterable[Any]) -> list[Event]:
         events = []
         for record in records:
+            if not self._decoder.awaits_parts:
+                self.written_ms = record.timestamp
             try:
                 event = self._decoder.add(record.value or b"")
             except InputError:
@@ -25,5 +28,4 @@ class PartitionDecoder:
                 continue
             if event:
                 events.append(event)
-                self.written_ms = record.timestamp
         return events

@@ -15,6 +15,10 @@ class EventDecoder:
     def __init__(self) -> None:
         self._begun: dict[tuple[str, str, int], dict[int, Event]] = {}
 
+    @property
+    def awaits_parts(self) -> bool:
+        return bool(self._begun)
+
     def add(self, line: bytes | str) -> Event | None:
         """A part may come twice. An event whose first parts never came is passed over."""
         event = _parsed(line)
