@@ -34,7 +34,7 @@ MAX_MERGED = 64
 """The ids that one disruption lists. Past it, the earliest go."""
 
 _NO_FACTS = Facts(0, 0, 0, 0)
-_REACH_RADII, _MAX_REACH_CELLS = 1.5, 30
+_REACH_RADII, _MAX_REACH_CELLS = 1.5, 40
 """Beyond the edge of all its fresh cells, by their own radius."""
 _REACH_S = 1800
 _RETURN_CELLS = 4

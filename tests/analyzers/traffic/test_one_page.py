@@ -34,7 +34,7 @@ def test_two_causes_stay_apart_when_a_surge_runs_from_one_to_the_other():
 
 
 @pytest.mark.parametrize(
-    ("width_m", "gap_m", "pages"), [(500, 1500, 2), (3000, 1500, 1), (9000, 3500, 2)]
+    ("width_m", "gap_m", "pages"), [(500, 1500, 2), (3000, 1500, 1), (9000, 4500, 2)]
 )
 def test_a_disruption_reaches_further_as_it_spreads(width_m, gap_m, pages):
     found = joined([signal("surge", *range(0, -width_m, -100))], [signal("closure", gap_m)])
