@@ -87,7 +87,7 @@ def measure(city: City, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cities", nargs="+", choices=CITIES)
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=3)
     arguments = parser.parse_args()
     print("| City | Fault | Tried | Pages |")
     for name in arguments.cities:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_engine.analyzers.traffic.deviations import Deviations
-from stream_engine.analyzers.traffic.evidence import Counts
+from stream_engine.analyzers.traffic.deviations import Surprises
+from stream_engine.analyzers.traffic.evidence import MISS_TESTS, Counts
 from stream_engine.analyzers.traffic.grid import Grid
 from stream_engine.analyzers.traffic.history import LOG_SPEED, PASSES, SLOW, TIMED
 from stream_engine.analyzers.traffic.movement import Movement, Passes
@@ -16,7 +16,7 @@ from stream_engine.core.object_table import ABSENT
 
 SLOW_BELOW = 0.5
 """A pass is slow under this part of the usual speed, both its cell's and the fleet's."""
-_SHAPES = ((2,), (2,), (), (3,), (3,))
+_SHAPES = ((2,), (2,), (), (MISS_TESTS,), (MISS_TESTS,))
 
 
 class _Cells(NamedTuple):
@@ -31,7 +31,7 @@ class _Cells(NamedTuple):
 
 
 def count(
-    grid: Grid, rows: Ints, movement: Movement, deviations: Deviations, fleet_log_speed: float
+    grid: Grid, rows: Ints, movement: Movement, surprises: Surprises, fleet_log_speed: float
 ) -> Counts:
     """`rows` are those of the passes. It also adds to the grid's learned columns."""
     counts = Counts(*[np.zeros((len(grid), *shape), np.float32) for shape in _SHAPES])
@@ -39,10 +39,12 @@ def count(
     cells = _Cells(*[grid[name] for name in _Cells._fields])
     _add_passes(counts, cells, rows, movement.passes, fleet_log_speed)
     _add_hidden(counts.hidden, block, grid.find(hidden.cell), hidden.weight)
-    if len(deviations.cell):
+    deviations, silent = surprises
+    if len(due := np.append(deviations.predicted_cell, silent)):
         outcomes = (
             (deviations.cell, deviations.is_behind),
             (deviations.predicted_cell, deviations.is_astray),
+            (due, np.arange(len(due)) >= len(deviations.cell)),
         )
         for kind, (places, is_miss) in enumerate(outcomes):
             _add_trials(counts, block, grid["predicted"], grid.find(places), is_miss, kind)
@@ -104,8 +106,8 @@ def _add_trials(
 ) -> None:
     for index, row in enumerate(rows):
         if row != ABSENT:
-            predicted[row, kind] += 1
-            predicted[row, 2 + kind] += is_miss[index]
+            predicted[row, 0, kind] += 1
+            predicted[row, 1, kind] += is_miss[index]
             for other in block[row]:
                 if other != ABSENT:
                     counts.trials[other, 1 + kind] += 1

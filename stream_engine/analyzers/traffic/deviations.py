@@ -1,4 +1,4 @@
-"""Compares each new ping with the path that was predicted for its object a tick before."""
+"""Compares each new ping, and each that failed to come, with the path predicted a tick before."""
 
 import math
 from typing import NamedTuple
@@ -34,6 +34,12 @@ class Deviations(NamedTuple):
     is_astray: Bools
 
 
+class Surprises(NamedTuple):
+    deviations: Deviations
+    silent_cell: Keys
+    """Where the pings that failed to come were predicted."""
+
+
 class DeviationTracker:
     def __init__(self, scale: Scale) -> None:
         self._scale = scale
@@ -41,8 +47,8 @@ class DeviationTracker:
         self._key: Keys = np.empty(0, np.uint64)
         self._path: Floats32 = np.empty((0, _STEPS, 2), np.float32)
 
-    def advance(self, tick: Tick, movement: Movement, paths: PredictedPaths | None) -> Deviations:
-        pings = tick.pings
+    def advance(self, tick: Tick, movement: Movement, paths: PredictedPaths | None) -> Surprises:
+        pings, missed = tick.pings, movement.missed
         rows, is_predicted = find_keys(self._key, pings.key)
         is_predicted[:-1] &= pings.key[:-1] != pings.key[1:]  # An object's last ping speaks for it.
         rows[~is_predicted] = -1
@@ -50,10 +56,15 @@ class DeviationTracker:
         deviations = _compare(
             self._path, rows, steps, movement.from_xyz, movement.xyz, self._scale.cell_m
         )
+        rows, is_predicted = find_keys(self._key, missed.key)
+        rows[~is_predicted] = -1
+        steps = (missed.due_s - self._time_s) / self._scale.tick_s
+        held_xyz = missed.from_xyz
+        silent = _compare(self._path, rows, steps, held_xyz, held_xyz, self._scale.cell_m)
         self._time_s = tick.time_s
         self._key = paths.key.copy() if paths else self._key[:0]
         self._path = paths.path[:, :_STEPS].copy() if paths else self._path[:0]
-        return deviations
+        return Surprises(deviations, silent.predicted_cell)
 
     def save(self) -> State:
         return {"time_s": np.array(self._time_s), "key": self._key, "path": self._path}

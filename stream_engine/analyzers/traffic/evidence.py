@@ -14,10 +14,10 @@ import numpy as np
 from stream_engine.core.arrays import Floats32
 from stream_engine.core.kernel import kernel
 
-EMPTY_CELL, EMPTY_BLOCK, FULL_CELL, SLOWED, BEHIND, ASTRAY = range(6)
-TESTS = 6
+EMPTY_CELL, EMPTY_BLOCK, FULL_CELL, SLOWED, BEHIND, ASTRAY, SILENT = range(7)
+TESTS, MISS_TESTS = 7, 4
 SEEN, EXPECTED, TRIALS, AGE_S = range(4)
-"""A run's columns. The last three tests count misses among trials."""
+"""A run's columns. The last four tests count misses among trials."""
 EXTRA, HAS_EXTRA, HAS_SLOW = range(3)
 """The columns of a cell's news: the objects beyond the usual that have come one after another in
 its run as a surge, whether this tick added one, and whether its block had a slow pass."""
@@ -48,7 +48,7 @@ class Counts(NamedTuple):
     arrivals: Floats32
     """Passes in the cell, less those that repeat an object."""
     trials: Floats32
-    """In the block, for the last three tests."""
+    """In the block, for the last four tests."""
     misses: Floats32
 
 
@@ -59,7 +59,7 @@ class Expected(NamedTuple):
     """For the cell alone."""
     support: Floats32
     missing: Floats32
-    """The usual part of misses, for the last three tests."""
+    """The usual part of misses, for the last four tests."""
     low_passes: Floats32
     """What `low` is a share of, for the cell and its block. 0 where it cannot be judged."""
     high_passes: float
@@ -106,7 +106,7 @@ def advance_runs(
             if goes_on and seen > 2:
                 scores[FULL_CELL, row] = _count_score(seen, due, 1 / spread)
 
-        for kind in range(3):
+        for kind in range(MISS_TESTS):
             test, tried = SLOWED + kind, counts.trials[row, kind]
             if counts.misses[row, kind] or runs[row, test, SEEN]:
                 part = usual.missing[row, kind] + usual.fleet_missing[kind]

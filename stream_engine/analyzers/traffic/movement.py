@@ -27,6 +27,8 @@ from stream_engine.core.times import US_PER_S
 _HIDDEN_POINTS = 12
 _CLEAR_LEGS = 0.75
 """No missing ping is put nearer than this part of a usual leg to a real one."""
+_LATE_LEGS = 1.2
+"""A ping has failed to come after this many usual gaps."""
 _LONG_LEGS = 3
 """A silence is counted when it reaches this many usual gaps, or else at its end."""
 _MILLING_BLOCKS = 3.0
@@ -57,6 +59,14 @@ class Stands(NamedTuple):
     is_new: Bools
 
 
+class Missed(NamedTuple):
+    """Moving objects whose next ping has just failed to come."""
+
+    key: Keys
+    due_s: Floats
+    from_xyz: Floats
+
+
 class Movement(NamedTuple):
     passes: Passes
     hidden: Hidden
@@ -70,6 +80,7 @@ class Movement(NamedTuple):
     """Of those objects, how many have missed two pings."""
     vanished: Keys
     """Where moving objects were last heard before they missed a ping, once for each silence."""
+    missed: Missed
 
 
 class _Tracks(NamedTuple):
@@ -112,7 +123,13 @@ class MovementTracker:
         is_overdue = is_rhythmic & (silent_s > 2 * tracks.gap_s)
         late_s = silent_s - _LONG_LEGS * tracks.gap_s
         is_gone = is_overdue & (late_s > 0) & (late_s <= scale.tick_s)
-        gone = cells_of(tracks.xyz[is_gone & (tracks.passed_s == tracks.heard_s)], scale.cell_m)
+        was_moving = is_rhythmic & (tracks.passed_s == tracks.heard_s)
+        gone = cells_of(tracks.xyz[is_gone & was_moving], scale.cell_m)
+        # The pings reach past the tick by the lookahead.
+        past_s = time_s.max(initial=tick.time_s) - tracks.heard_s - _LATE_LEGS * tracks.gap_s
+        late = np.flatnonzero(was_moving & (past_s > 0) & (past_s <= scale.tick_s))
+        due_s = tracks.heard_s[late] + tracks.gap_s[late]
+        missed = Missed(objects["key"][late], due_s, tracks.xyz[late])
         objects.tidy(is_known)
         moved = np.flatnonzero(passes.weight)
         return Movement(
@@ -124,6 +141,7 @@ class MovementTracker:
             int(np.count_nonzero(is_rhythmic)),
             int(np.count_nonzero(is_overdue)),
             np.append(vanished, gone),
+            missed,
         )
 
     def save(self) -> State:

@@ -8,12 +8,14 @@ import numpy as np
 
 from stream_engine.analyzers.traffic import grid as grids
 from stream_engine.analyzers.traffic.counting import count
-from stream_engine.analyzers.traffic.deviations import Deviations
+from stream_engine.analyzers.traffic.deviations import Surprises
 from stream_engine.analyzers.traffic.evidence import (
     AGE_S,
     EMPTY_BLOCK,
     EXPECTED,
+    MISS_TESTS,
     SEEN,
+    SILENT,
     SLOWED,
     TESTS,
     Counts,
@@ -43,6 +45,9 @@ _RUSH_HOUR_DOUBT = 1.5
 other times. A daily jam looks new against them, so a slowdown needs this many times the proof."""
 _PROOF_PASSES = 3.0
 """After objects fall silent, a place needs this many passes before it is judged for closures."""
+_SHADOW_SCORE = 6.0
+"""From this score, the objects that are predicted into a block are not heard from it.
+While that lasts, its surroundings gain no evidence of a closure."""
 _STARTING = 0.1
 """Under this part of its usual hourly passes, a feed has not shown what kind of day it is."""
 _ROOM = 0.9
@@ -61,16 +66,17 @@ _BLANK_ROW = {
     "hour": _zeros(COLUMNS),
     "lately": _zeros(),
     "quarters": _zeros(4),  # The passes of this quarter of an hour, and of the three before.
-    "predicted": _zeros(4),
+    "predicted": _zeros(2, MISS_TESTS - 1),  # The trials and misses of the predicted paths.
     "log_speed": np.array(np.nan, np.float32),
     "low": _zeros(2),
     "high": _zeros(),
     "support": _zeros(2),
-    "missing": np.ones(3, np.float32),
+    "missing": np.ones(MISS_TESTS, np.float32),
     "visitor": np.zeros(2, np.uint64),
     "visited": _zeros(2),
     "unproven": _zeros(2),
     "silences": _zeros(4),  # The objects that vanished and the pings, just now and lately.
+    "is_shadowed": np.array(False),
     "district": np.array(ABSENT, np.int32),
     "runs": _zeros(TESTS, 4),
     "news": _zeros(3),
@@ -89,7 +95,7 @@ class Picture:
         self.days = 0
         """How many days like today are known at this time of day."""
         self._usual_passes = self._fleet_log_speed = 0.0
-        self._fleet_misses = np.zeros((2, 3))
+        self._fleet_misses = np.zeros((2, MISS_TESTS))
         """Extra misses and trials lately, for each test that counts misses."""
 
     @property
@@ -98,7 +104,7 @@ class Picture:
         return min(len(self.history.hours), self._memory_hours / 2) / 24
 
     def advance(
-        self, time_s: int, movement: Movement, deviations: Deviations, frozen: int
+        self, time_s: int, movement: Movement, surprises: Surprises, frozen: int
     ) -> Floats32:
         """The scores, by test and by the grid's row. `frozen` counts objects with a stuck feed."""
         self._turn_to(time_s)
@@ -106,7 +112,7 @@ class Picture:
         rows = grid.admit(movement.passes.cell)
         if len(grid) >= grids.MAX_CELLS and (rows == ABSENT).any():
             self._limits_hit["traffic.cells"] += 1
-        counts = count(grid, rows, movement, deviations, self._fleet_log_speed)
+        counts = count(grid, rows, movement, surprises, self._fleet_log_speed)
         fleet_passes = float(movement.passes.weight[rows != ABSENT].sum())
         lately, unproven = grid["lately"], grid["unproven"]
         lately *= math.exp(-scale.tick_s / scale.at_least(HOUR_S))
@@ -119,6 +125,7 @@ class Picture:
         if len(edges := self._silences.shadow_edges(grid, rows, grid.find(movement.vanished))):
             unproven[self._surroundings.around(grid, edges)] = _PROOF_PASSES
         busy = self._surroundings.advance(grid, counts.passes, fleet_passes)
+        busy[grid["is_shadowed"]] = 0
         is_up = not self._feed_is_under(_STARTING)
         if len(grid) >= grids.MAX_CELLS * _ROOM:  # A cell may be new only because it had no row.
             counts.arrivals[grid["support"][:, 0] == 0] = 0
@@ -140,6 +147,8 @@ class Picture:
         scores = advance_runs(grid["runs"], grid["news"], counts, expected, scale.tick_s, kept)
         if not self.days and grid["total"][:, PASSES].sum() > _SAME_TIME_HOURS * lately.sum():
             scores[SLOWED] /= _RUSH_HOUR_DOUBT
+        shadows = np.flatnonzero(scores[SILENT] > _SHADOW_SCORE)
+        grid["is_shadowed"][:] = len(shadows) > 0 and self._surroundings.around(grid, shadows)
         return scores
 
     def learned(self) -> State:
@@ -194,9 +203,9 @@ class Picture:
         usual = usual_at(hour, self.history, grid)
         self._fleet_log_speed = usual.fleet_log_speed
         self.days, self._usual_passes = usual.days, usual.fleet_passes
-        fleet, block = grid["predicted"].sum(axis=0) + 1, grid.block_sums(grid["predicted"])
-        prior = 5 * PRIOR_PASSES
-        mispredicted = (block[:, 2:] + prior * fleet[2:] / fleet[:2]) / (block[:, :2] + prior)
+        trials, misses = (grid.block_sums(grid["predicted"][:, each]) for each in range(2))
+        fleet, prior = grid["predicted"].sum(axis=0) + 1, 5 * PRIOR_PASSES
+        mispredicted = (misses + prior * fleet[1] / fleet[0]) / (trials + prior)
         columns = usual._asdict() | {"missing": np.column_stack((usual.slow, mispredicted))}
         # With little history, an event under way would soon be most of what is known of its place.
         runs = grid["runs"]

@@ -18,7 +18,7 @@ _FLEET_MEMORY_S = 1800
 _PLACE_MEMORIES_S = (900, 6 * HOUR_S)
 """Of just now, and of lately."""
 _PRIOR_VANISHED, _PRIOR_PINGS = 1, 10
-_EDGE_SCORE = 4.0
+_EDGE_SCORE = 6.0
 """The log-likelihood ratio from which a place is the edge of a shadow."""
 
 
@@ -49,9 +49,8 @@ class Silences:
             tallies[:, column::2] += np.bincount(rows, minlength=len(grid))[:, None]
         block = grid["block"][vanished]
         sums = (tallies[block] * (block != ABSENT)[..., None]).sum(axis=1)
-        return np.asarray(
-            vanished[np.maximum(_score(tallies[vanished]), _score(sums)) > _EDGE_SCORE]
-        )
+        is_edge = np.maximum(_score(tallies[vanished]), _score(sums)) > _EDGE_SCORE
+        return np.asarray(vanished[is_edge])
 
     def save(self) -> State:
         return {"sums": self._sums}

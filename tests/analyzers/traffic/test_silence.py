@@ -3,11 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 
+from stream_engine.analyzers.traffic import silences
 from stream_engine.analyzers.traffic.analyzer import TrafficAnalyzer
 from stream_engine.analyzers.traffic.history import COLUMNS, History
 from stream_engine.core.analyzer import Selection
@@ -51,6 +53,18 @@ def test_a_shadow_over_the_dead_end_of_a_street():
     analyzer, town = thursday()
     dead_end = silent(lambda at: near(at, 450, (SIDE_M, SPOT[1])))
     assert not opened(analyzer, town.ticks(70, report=dead_end))
+
+
+@pytest.mark.parametrize("with_paths", [False, True])
+def test_predicted_paths_show_a_shadow_whose_edge_does_not(monkeypatch, with_paths):
+    monkeypatch.setattr(silences, "_EDGE_SCORE", np.inf)
+    (analyzer, town), found = thursday(), []
+    dead_end = silent(lambda at: near(at, 450, (SIDE_M, SPOT[1])))
+    (everyone,) = town.ticks(1)
+    analyzer.observe(everyone)
+    for tick in chain(town.ticks(20), town.ticks(70, report=dead_end), town.ticks(20)):
+        found += analyzer.observe(tick, town.paths(everyone) if with_paths else None)
+    assert bool(found) != with_paths
 
 
 def test_the_usual_keeps_local_time_when_the_clocks_change():
