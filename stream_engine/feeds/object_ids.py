@@ -16,6 +16,7 @@ import polars as pl
 from stream_engine.core.errors import InputError
 from stream_engine.core.geo.sphere import distances_m, unit_vectors
 from stream_engine.core.identity import strings
+from stream_engine.core.pings import Pings
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.core.times import US_PER_S
 from stream_engine.feeds.fields.mapping import FieldMapping, Mapper, quoted
@@ -240,22 +241,22 @@ def _sample(batches: Iterable[RawPings], settings: InputSettings) -> _Sample:
         if validator.time_format is None and any(votes := count_votes([raw])):
             validator.time_format = "month_first" if votes.month_first else "day_first"
         anyone = pl.repeat("0", len(raw.id), eager=True)
-        pings = validator.validate(
+        valid = validator.validate(
             replace(raw, id=anyone, attributes={**raw.attributes, _ID: raw.id}), 0
-        ).pings.unpacked()
-        columns = pl.DataFrame(
-            unit_vectors(np.array(pings.lon), np.array(pings.lat)), list("xyz"), orient="row"
         )
-        fields = {name: strings(texts) for name, texts in pings.attributes.items()}
-        parts.append(
-            _Sample(
-                columns.with_columns(time_us=pl.Series(pings.time_us)),
-                pl.DataFrame(fields, dict.fromkeys(fields, pl.String)),
-            )
-        )
+        parts += map(_sample_of, valid.pings.unpacked_pieces())
         if sum(len(part.pings) for part in parts) >= MAX_SAMPLE_PINGS:
             break
     return _joined(parts)
+
+
+def _sample_of(pings: Pings) -> _Sample:
+    xyz = unit_vectors(np.array(pings.lon), np.array(pings.lat))
+    fields = {name: strings(texts) for name, texts in pings.attributes.items()}
+    return _Sample(
+        pl.DataFrame(xyz, list("xyz"), orient="row").with_columns(time_us=pl.Series(pings.time_us)),
+        pl.DataFrame(fields, dict.fromkeys(fields, pl.String)),
+    )
 
 
 def _joined(parts: Sequence[_Sample]) -> _Sample:
