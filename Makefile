@@ -12,7 +12,7 @@ demo: $(VENV)/installed
 	$(BIN)/stream-engine demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --durations 15
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
