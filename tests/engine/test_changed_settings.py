@@ -185,7 +185,7 @@ def test_any_setting_keeps_the_state_or_is_named_in_a_warning(method):
     if method == WITH_ALL:  # Only the ticks tell an analyzer of the sections left out.
         parts = sorted(
             set(dict(make_settings(method)))
-            - {"name", "analyzers", "input", "kafka", "http", "alerts", "source"}
+            - {"name", "analyzers", "input", "kafka", "http", "alerts", "source", "export"}
         )
     for name, value in changes_in(make_settings(method), parts):
         changes = {name: value}

@@ -222,7 +222,7 @@ def ids_of(*keys, **settings):
 
 FRAME_LIKE = frame(21) + encode("string", "ab")
 BINARY_KEYS = {
-    **{n.to_bytes(8, signed=True): str(n) for n in (0, 42, -1, 356938035643809, 2**56 + 5)},
+    **{n.to_bytes(8, signed=True): str(n) for n in (0, 42, -2, 356938035643809, 2**56 + 5)},
     FRAME_LIKE: str(int.from_bytes(FRAME_LIKE)),
     (300).to_bytes(4): "300",
     GUID.bytes: str(GUID),

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import pytest
 
 from stream_engine.core.pings import Pings
@@ -25,7 +27,7 @@ def test_history_teaches_the_predictor_and_publishes_nothing(pipeline, city, tmp
     times = [event["time"] for event in events]
     starts = [event["data"]["start"] for event in events if "start" in event["data"]]
     assert iso_time(start_s) <= min(times) <= iso_time(start_s + 180)
-    assert min(starts) >= iso_time(start_s)
+    assert min(map(datetime.fromisoformat, starts)).timestamp() >= start_s
     first = [event["data"]["method"] for event in events if event["time"] == min(times)]
     assert first.count("semi_lazy") > len(first) / 2
     metrics = pipeline.metrics()

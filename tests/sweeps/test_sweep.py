@@ -78,13 +78,14 @@ def calls_of(monkeypatch, kind, method):
     return calls
 
 
-@pytest.mark.parametrize("name", ["crowd.min_size", "cluster.radius_m"])
-def test_only_what_a_setting_reaches_runs_again(pings, name, monkeypatch):
+@pytest.mark.parametrize(("name", "stop_runs"), [("crowd.min_size", 1), ("cluster.radius_m", 5)])
+def test_only_what_a_setting_reaches_runs_again(pings, name, stop_runs, monkeypatch):
+    """A stop says whether its object is doubted, and that depends on the radius."""
     cleanings = calls_of(monkeypatch, Cleaner, "clean")
     stops = calls_of(monkeypatch, StopDetector, "advance")
     gatherings = calls_of(monkeypatch, GatheringDetector, "advance")
     sweep(pings.drop("accuracy"), {name: range(10, 60, 10)}, only=["gathering", "stop"])
-    assert [len(each) // MINUTES for each in (cleanings, stops, gatherings)] == [1, 1, 5]
+    assert [len(each) // MINUTES for each in (cleanings, stops, gatherings)] == [1, stop_runs, 5]
 
 
 def test_a_setting_that_is_read_only_at_the_end_still_counts(pings, monkeypatch):

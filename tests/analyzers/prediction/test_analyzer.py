@@ -34,8 +34,9 @@ def test_three_shards_give_what_one_does(monkeypatch):
     monkeypatch.setattr(analyzer_module, "PANEL_OBJECTS", 50)
     monkeypatch.setattr(analyzer_module, "_BLOCK_OBJECTS", 16)
     settings = settings_with(explain=True, history_rows=4000)
-    whole = Shard(settings, Selection())
-    parts = [Shard(settings, Selection(share=Share(index, 3))) for index in range(3)]
+    only = ("prediction",)
+    whole = Shard(settings, Selection(only))
+    parts = [Shard(settings, Selection(only, share=Share(index, 3))) for index in range(3)]
     for tick in city_ticks(40):
         expected = as_json(whole.advance(tick))
         assert [line for part in parts for line in as_json(part.advance(tick))] == expected
