@@ -86,8 +86,7 @@ class Sweep:
         runs = [_Run(each, self._selection, pool, self._names) for each in all_settings]
         if len(reads) > known:
             return []
-        are_doubts_read = any(map(reads.has_read_doubts, (True, False)))
-        builder.monitor = monitors = _Monitors(all_settings if are_doubts_read else ())
+        builder.monitor = monitors = _Monitors(all_settings if reads.are_doubts_read() else ())
         rejected = Counter(feed.rejects.counts())
         for tick in builder.ticks_of(pings.batches()):
             rejects = builder.take_rejects()
@@ -118,8 +117,8 @@ class _Run:
         self._detector = Detector(settings, selection, make)
 
     def advance(self, tick: Tick, reads: Reads, clusters: dict[ClusterSettings, Clusters]) -> None:
-        self._outcome.observe(self._shard.advance(reads.watched_tick(tick, per_object=True)))
-        tick, rules = reads.watched_tick(tick, per_object=False), self.settings.cluster
+        self._outcome.observe(self._shard.advance(tick))
+        tick, rules = reads.watched_tick(tick, None), self.settings.cluster
         if rules not in clusters and (made := self._detector.cluster(tick)):
             clusters[rules] = made.clusters
         clustered = ClusteredTick(tick, clusters[rules]) if rules in clusters else None

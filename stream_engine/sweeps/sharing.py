@@ -53,13 +53,18 @@ class Reads:
     def values_read(self, settings: Settings, analyzer: str) -> list[object]:
         return [getattr(getattr(settings, name), key) for name, key in sorted(self._read[analyzer])]
 
-    def watched_tick(self, tick: Tick, per_object: bool) -> Tick:
-        """A tick's doubts depend on `cluster.radius_m`, and cost more than most analyzers do."""
-        return self._watched(tick, per_object, _DOUBTS[0], {_DOUBTS[1]})
+    def watched_tick(self, tick: Tick, analyzer: str | None) -> Tick:
+        """A tick's doubts depend on `cluster.radius_m`, and cost more than most analyzers do.
 
-    def has_read_doubts(self, per_object: bool) -> bool:
-        """Whether any analyzer of that stage has."""
-        return _DOUBTS in self._read[per_object]
+        The detector's analyzers, which also get the tick with its clusters, read as one: None.
+        """
+        return self._watched(tick, (_DOUBTS, analyzer), _DOUBTS[0], {_DOUBTS[1]})
+
+    def has_read_doubts(self, analyzer: str | None) -> bool:
+        return _DOUBTS in self._read[_DOUBTS, analyzer]
+
+    def are_doubts_read(self) -> bool:
+        return any(_DOUBTS in read for read in self._read.values())
 
     def _watched(self, value: Watched, reader: Hashable, name: str, keys: set[str]) -> Watched:
         """A copy, of a subclass that notes each read of those attributes."""
@@ -81,12 +86,17 @@ class Reads:
 class SharedAnalyzer(Analyzer):
     """The first run calls the analyzer. The others, which must come after it, get its results."""
 
-    def __init__(self, analyzer: Analyzer, first: "SharedAnalyzer | None" = None) -> None:
-        self.analyzer, self._is_first = analyzer, first is None
+    def __init__(
+        self,
+        analyzer: Analyzer,
+        first: "SharedAnalyzer | None" = None,
+        watch: Callable[[Tick], Tick] = lambda tick: tick,
+    ) -> None:
+        self.analyzer, self._is_first, self._watch = analyzer, first is None, watch
         self._results: dict[str, Any] = first._results if first else {}
 
     def advance(self, *needs: Any, **_: Any) -> Any:
-        return self._call("advance", *needs)
+        return self._call("advance", *(self._watch(e) if type(e) is Tick else e for e in needs))
 
     def provide(self) -> Any:
         return self._call("provide")
@@ -131,7 +141,7 @@ class Pool:
         settings: Settings,
         selection: Selection,
     ) -> Analyzer:
-        reads = self._reads
+        reads, reader = self._reads, declared.name if declared.per_object else None
         causes = (
             declared.name,
             selection,
@@ -139,13 +149,14 @@ class Pool:
             [providers.get(kind) for kind in declared.needs],
             is_on(declared.provides_if, settings),
             ClusteredTick in declared.needs and settings.cluster,
-            reads.has_read_doubts(declared.per_object) and settings.cluster.radius_m,
+            reads.has_read_doubts(reader) and settings.cluster.radius_m,
         )
         if first := next((made for known, made in self._made if known == causes), None):
             shared = SharedAnalyzer(first.analyzer, first)
         else:
             watched = reads.watched_settings(settings, declared.name)
-            shared = SharedAnalyzer(declared.analyzer(watched, selection))
+            watch = partial(reads.watched_tick, analyzer=reader)
+            shared = SharedAnalyzer(declared.analyzer(watched, selection), watch=watch)
             self._made.append((causes, shared))
         providers[declared.provides] = providers[declared.lends] = id(shared.analyzer)
         own.append(shared.analyzer)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from stream_engine.analyzers.gatherings.detector import GatheringDetector
 from stream_engine.analyzers.places.stops import StopDetector
+from stream_engine.analyzers.prediction.analyzer import PathPrediction
 from stream_engine.cli.main import build_app
 from stream_engine.configuration import load_settings
 from stream_engine.core.analyzer import Selection
@@ -84,8 +85,11 @@ def test_only_what_a_setting_reaches_runs_again(pings, name, stop_runs, monkeypa
     cleanings = calls_of(monkeypatch, Cleaner, "clean")
     stops = calls_of(monkeypatch, StopDetector, "advance")
     gatherings = calls_of(monkeypatch, GatheringDetector, "advance")
-    sweep(pings.drop("accuracy"), {name: range(10, 60, 10)}, only=["gathering", "stop"])
-    assert [len(each) // MINUTES for each in (cleanings, stops, gatherings)] == [1, stop_runs, 5]
+    predictions = calls_of(monkeypatch, PathPrediction, "advance")
+    only = ["gathering", "stop", "prediction"]
+    sweep(pings.drop("accuracy"), {name: range(10, 60, 10)}, only=only)
+    counts = [len(each) // MINUTES for each in (cleanings, predictions, stops, gatherings)]
+    assert counts == [1, 1, stop_runs, 5]
 
 
 def test_a_setting_that_is_read_only_at_the_end_still_counts(pings, monkeypatch):
