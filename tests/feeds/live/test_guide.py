@@ -15,6 +15,7 @@ from stream_engine.core.times import US_PER_S
 from tests.support.command import COMMAND
 from tests.support.kafka import PATIENCE_S, read_topic, wait_until
 from tests.support.live import START_S, Publishing, feed_server, serving, soon
+from tests.support.maps import unpack
 from tests.support.pipeline import Pipeline
 
 GUIDE = Path(__file__).parents[3] / "docs/guides/live-feeds.md"
@@ -25,7 +26,7 @@ def objects_on_the_map(worker):
     worker.check()
     status, text = worker.get("/map/document.json")
     document = json.loads(text) if status == 200 else None
-    return document and document["feed"]["rows"][-1][1]
+    return document and unpack(document["frames"][-1][1])["objects"]
 
 
 def test_three_commands_put_the_buses_on_the_map(bootstrap):
