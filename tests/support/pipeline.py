@@ -88,6 +88,16 @@ class Pipeline:
 
         wait_until(is_shared, "the workers to share the units")
 
+    def publish_across_a_restart(self, pings, cut):
+        """One worker takes the pings before row `cut` and stops. Gives the one that goes on."""
+        self.publish([pings[:cut]])
+        worker = self.start_thread({"input.idle_s": 3600})
+        due_s = pings.time_us[cut] / 1e6 - 150
+        wait_until(lambda: self.metrics()["tick_timestamp_seconds:detector"] > due_s, "the cut")
+        worker.stop()
+        self.publish([pings[cut:]])
+        return self.start_thread()
+
     def wait_until_done(self, after_s=0, patience_s=PATIENCE_S):
         """Until the feed is silent and every stage is at the last tick, which this returns."""
 

@@ -16,14 +16,7 @@ def test_shards_and_a_restart_give_the_arrivals_of_a_replay_and_serve_them(boots
     settings = {"incidents.zones": zones, "kafka.shards": 3, "kafka.input_partitions": 1}
     settings |= {"kafka.max_replay_s": 0, "incidents.enabled": "false"}
     with Pipeline(bootstrap, settings) as pipeline:
-        half = len(pings) * 2 // 3
-        pipeline.publish([pings[:half]])
-        worker = pipeline.start_thread({"input.idle_s": 3600})
-        due_s = pings.time_us[half] / 1e6 - 150
-        wait_until(lambda: pipeline.metrics()["tick_timestamp_seconds:detector"] > due_s, "half")
-        worker.stop()
-        pipeline.publish([pings[half:]])
-        worker = pipeline.start_thread()
+        worker = pipeline.publish_across_a_restart(pings, len(pings) * 2 // 3)
         last_tick_s = pipeline.wait_until_done(after_s=pings.time_us[-1] / 1e6 - 420)
         expected = pipeline.replayed([pings], last_tick_s)
         assert sum(b"arrival.expected" in event for event in expected) > 5

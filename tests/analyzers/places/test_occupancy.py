@@ -22,7 +22,6 @@ from stream_engine.testing import as_json, through_storage
 from tests.analyzers.incidents.test_disruptions import disruption
 from tests.support import places
 from tests.support.incidents import Script, minute_of, quick_settings, stories_of, zone_file
-from tests.support.kafka import wait_until
 from tests.support.pipeline import Pipeline
 
 (NEEDS,) = (each.needs for each in load_declarations() if each.name == "incidents")
@@ -155,14 +154,7 @@ def test_on_kafka_shards_and_a_restart_give_a_replays_events_and_the_metric(boot
     settings = {"incidents.zones": file, "kafka.shards": 3, "kafka.input_partitions": 1}
     settings |= {"prediction.enabled": "false", "kafka.max_replay_s": 0}
     with Pipeline(bootstrap, settings) as pipeline:
-        half = len(pings) // 2
-        pipeline.publish([pings[:half]])
-        worker = pipeline.start_thread({"input.idle_s": 3600})
-        due_s = pings.time_us[half] / 1e6 - 150
-        wait_until(lambda: pipeline.metrics()["tick_timestamp_seconds:detector"] > due_s, "half")
-        worker.stop()
-        pipeline.publish([pings[half:]])
-        pipeline.start_thread()
+        pipeline.publish_across_a_restart(pings, len(pings) // 2)
         last_tick_s = pipeline.wait_until_done(after_s=pings.time_us[-1] / 1e6 - 120)
         expected = pipeline.replayed([pings], last_tick_s)
         for text in (b'"kind":"occupancy"', b"visit.overstayed", b"stop.started"):

@@ -2,7 +2,6 @@ import json
 
 from stream_engine.core.pings import Pings
 from stream_engine.simulation.city import City
-from tests.support.kafka import wait_until
 from tests.support.pipeline import Pipeline
 
 
@@ -16,14 +15,7 @@ def test_shards_and_a_restart_give_the_matches_of_a_replay(bootstrap, tmp_path):
     settings = {"watch.routes": routes, "kafka.shards": 3, "kafka.input_partitions": 1}
     settings |= {"prediction.enabled": "false", "kafka.max_replay_s": 0}
     with Pipeline(bootstrap, settings) as pipeline:
-        half = len(pings) // 2
-        pipeline.publish([pings[:half]])
-        worker = pipeline.start_thread({"input.idle_s": 3600})
-        due_s = pings.time_us[half] / 1e6 - 150
-        wait_until(lambda: pipeline.metrics()["tick_timestamp_seconds:detector"] > due_s, "half")
-        worker.stop()
-        pipeline.publish([pings[half:]])
-        pipeline.start_thread()
+        pipeline.publish_across_a_restart(pings, len(pings) // 2)
         last_tick_s = pipeline.wait_until_done(after_s=pings.time_us[-1] / 1e6 - 120)
         expected = pipeline.replayed([pings], last_tick_s)
         assert sum(b"match.found" in event for event in expected) > 20
