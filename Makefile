@@ -4,14 +4,14 @@ BIN := $(VENV)/bin
 QUIX := $(VENV)/quix
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: install demo test lint kafka bench lock
+.PHONY: install demo test lint kernels kafka bench lock
 
 install: $(VENV)/installed
 
 demo: $(VENV)/installed
 	$(BIN)/stream-engine demo
 
-test: lint
+test: lint kernels
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: $(VENV)/installed-dev
@@ -19,6 +19,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Or else each process of the tests would compile the same ones.
+kernels: $(VENV)/installed-dev
+	$(BIN)/stream-engine demo --minutes 20 --out - >/dev/null
 
 kafka:
 	$(PYTHON) scripts/kafka_broker.py

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import Distribution, distribution
 from pathlib import Path
 
@@ -54,8 +53,8 @@ def make_read_only(package):
         folder.chmod(0o555)
 
 
-def use(folder, bootstrap):
-    environment = {"PATH": os.defpath, "HOME": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
+def use(folder, cache, bootstrap):
+    environment = {"PATH": os.defpath, "HOME": str(folder), "XDG_CACHE_HOME": str(cache)}
     command, options = folder / "bin/stream-engine", {"cwd": folder, "env": environment}
 
     def run(*arguments):
@@ -80,9 +79,11 @@ def use(folder, bootstrap):
 
 
 def test_demo_replay_and_run_work_from_a_read_only_wheel_and_from_a_git_url(tmp_path, bootstrap):
-    wheel, git = tmp_path / "wheel", tmp_path / "git"
-    make_read_only(install(PROJECT, wheel))
-    install(f"git+{PROJECT.as_uri()}", git)
-    with ThreadPoolExecutor(2) as threads:  # Each compiles every kernel.
-        list(threads.map(use, (wheel, git), (bootstrap, bootstrap)))
-    assert list((wheel / "cache").rglob("*.nbi"))
+    """They take turns in one folder, so that the second finds the first one's kernels."""
+    folder, cache = tmp_path / "environment", tmp_path / "cache"
+    make_read_only(install(PROJECT, folder))
+    use(folder, cache, bootstrap)
+    assert list(cache.rglob("*.nbi"))
+    folder.rename(tmp_path / "used")
+    install(f"git+{PROJECT.as_uri()}", folder)
+    use(folder, cache, bootstrap)
