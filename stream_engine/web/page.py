@@ -15,7 +15,9 @@ import orjson
 
 from stream_engine.web.settings import HttpSettings
 
-_VIEW_SCRIPTS = ("text", "basemap", "charts", "unpack", "traffic", "incidents", "view")
+_STATIC = files("stream_engine.web") / "static"
+_VIEW_SCRIPTS = ("text", "address", "basemap", "charts", "unpack", "traffic", "incidents", "view")
+"""A page's scripts are joined in order, as one module. NAME.js brings NAME.css if there is one."""
 
 
 def live_page(http: HttpSettings) -> str:
@@ -46,7 +48,9 @@ def _page(
 ) -> str:
     library = _leaflet("leaflet.js").partition("//# sourceMappingURL")[0]
     script = "\n".join(_static(f"{name}.js") for name in scripts)
-    style = _leaflet("leaflet.css") + _static("style.css")
+    sheets = (f"{name}.css" for name in ("style", *scripts))
+    own_style = "".join(_static(name) for name in sheets if (_STATIC / name).is_file())
+    style = _leaflet("leaflet.css") + own_style
     policy = (
         "default-src 'none'; base-uri 'none'; form-action 'none'",
         f"script-src {_digest(library)} {_digest(script)}",
@@ -65,7 +69,7 @@ def _page(
 
 
 def _static(name: str) -> str:
-    return (files("stream_engine.web") / "static" / name).read_text("utf-8")
+    return (_STATIC / name).read_text("utf-8")
 
 
 def _leaflet(name: str) -> str:

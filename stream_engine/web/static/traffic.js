@@ -62,6 +62,7 @@ class TrafficLayer {
 
   #draw() {
     const view = this.#view(), canvas = this.#canvas, pen = canvas.getContext("2d");
+    if (!this.traffic) canvas.width = 0;
     if (!this.traffic || !view.width || !view.height) return;
     Object.assign(canvas, { width: view.width * devicePixelRatio, height: view.height * devicePixelRatio });
     Object.assign(canvas.style, { width: `${view.width}px`, height: `${view.height}px` });

@@ -1,11 +1,25 @@
 // The view that the live map and the report share: one frame of a document at a time.
+//
+// Other scripts call its public methods, set its hooks, and listen for its events: "show" after
+// each frame, "select" when `selected` is another incident, and "clear". They fill these elements,
+// which the view never empties: #status, #fleets, #history, #actions (shown with the selected
+// incident) and #timeline. `notify` puts a message over the map.
 
 const STRAY_SHARE = 0.02;
 
-class View {
+class View extends EventTarget {
   basemap = new Basemap();
   /** Called with an incident's history when the user wants to see it at its worst. */
   onPeak = async () => {};
+  /** Called with the time of an address that was opened, in seconds. */
+  onTime = async () => {};
+  /** Called with the id and time (or null) of a linked incident that is not held. See `addPast`. */
+  onMissing = async () => {};
+  /** Short words to show on an incident's card. Call `refresh` when they change. */
+  badgesOf = () => [];
+  /** While it is set, a click on the map goes to it, as a Leaflet event, and selects nothing. */
+  onMapClick = null;
+  #past = new Map();
   #layer = new TrafficLayer(this.basemap.map);
   #outlines = new OutlineLayer(this.basemap, (id) => this.#select(id));
   #list = new IncidentList((id, wantsPeak) => this.#select(id, true, wantsPeak), (id) => this.#showOutlines(id ?? this.#selected));
@@ -18,13 +32,14 @@ class View {
   #followed = null;
 
   constructor({ isLive }) {
+    super();
     this.isLive = isLive;
     byId("side").append(this.#feed, this.#list.element);
     this.#addControls();
     const { map } = this.basemap;
     map.on("mousemove", (event) => this.#followed ?? this.#focus(this.#layer.pick(event.containerPoint)));
     map.on("mouseout", () => this.#followed ?? this.#focus(-1));
-    map.on("click", (event) => { this.#follow(this.#layer.pick(event.containerPoint)); this.#select(null); });
+    map.on("click", (event) => { if (this.onMapClick) return this.onMapClick(event); this.#follow(this.#layer.pick(event.containerPoint)); this.#select(null); });
     this.#search.onchange = () => this.#find(this.#search.value);
   }
 
@@ -34,7 +49,7 @@ class View {
     const hasMoved = this.basemap.keepHome(await this.#whereabouts(doc), STRAY_SHARE);
     if (hasMoved || doc.zones !== this.#packed.zones) this.#drawZones(await unpack(doc.zones));
     this.#packed = { roads: doc.roads, zones: doc.zones };
-    this.histories = new Map(histories.map((each) => [each.highlight.id, each]));
+    this.histories = new Map([...this.#past, ...histories.map((each) => [each.highlight.id, each])]);
     Object.assign(this, { doc, clock: clockOf(doc.timezone, doc.interval_s) });
     setTitle(doc.name);
   }
@@ -51,6 +66,48 @@ class View {
     this.#showIncidents();
     if (frame.objects) notify();
     else notify("No object has a recent position at this time.");
+    this.dispatchEvent(new Event("show"));
+  }
+
+  /** Forgets all data, as when the page is locked. The address stays. */
+  clear() {
+    this.doc = this.frame = this.#layer.traffic = this.#selected = this.#followed = null;
+    this.#packed = {};
+    this.#past.clear();
+    this.#zones.clearLayers();
+    this.#outlines.show([], null);
+    this.#layer.redraw();
+    for (const each of [this.#feed, this.#list.element, this.#objectBox, byId("clock")]) each.replaceChildren();
+    this.#search.hidden = this.#objectBox.hidden = byId("actions").hidden = true;
+    setTitle("stream-engine");
+    this.dispatchEvent(new Event("clear"));
+  }
+
+  /** The selected incident as `{ id, sighting, history, isOpen }`, or null. */
+  get selected() {
+    const id = this.#selected, history = this.histories?.get(id), open = this.frame?.incidents.find((each) => each.id === id);
+    return open || history ? { id, sighting: open ?? history.highlight, history, isOpen: Boolean(open) } : null;
+  }
+
+  /** Selects an incident and goes to it. Null selects none. */
+  select(id) {
+    return this.#select(id, id !== null);
+  }
+
+  /** Lists histories that the document does not hold, in place of those that were added before. */
+  addPast(histories) {
+    this.#past = new Map(histories.map((each) => [each.highlight.id, each]));
+    this.histories = new Map([...this.#past, ...this.histories]);
+    this.refresh();
+  }
+
+  /** Puts a button, or any element, on the map. */
+  addTool(element) {
+    return this.basemap.addControl("topleft", element);
+  }
+
+  refresh() {
+    if (this.frame) this.#showIncidents();
   }
 
   /** Where the objects are at a few times and, if they are few, where they have been. */
@@ -124,6 +181,8 @@ class View {
     if (zooms && (wantsPeak || find()?.status === "fading")) await this.onPeak(this.histories.get(id));
     if (zooms) this.basemap.fit(this.basemap.geometry((find() ?? this.histories.get(id).highlight).outline).getBounds().pad(1));
     this.#showIncidents();
+    byId("actions").hidden = id === null;
+    this.dispatchEvent(new Event("select"));
     const card = this.#list.element.querySelector('.card[aria-pressed="true"]');
     card?.focus({ preventScroll: true });
     card?.scrollIntoView({ block: "nearest" });
