@@ -54,6 +54,8 @@ def _notices(pipeline: str, now_s: int) -> list[Notice]:
         "expected_size": 0,
         "peak_size": 25,
         "zone": "TEST ALERT",
+        "place": None,
+        "shared": {},
         "capacity": None,
         "classes": {},
         "split_from": None,

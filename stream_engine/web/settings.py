@@ -8,6 +8,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from stream_engine.core.settings.base import AttachedFile, Section, secret_text
 
 _TOKEN = re.compile(r"[!-~]{16,1024}")
+_PUBLIC_URL = re.compile(r"https?://[\w.:\[\]-]+(/[\w.~%/:-]*)?")
 _TILE_URL = re.compile(r"https?://([^\s{}]|\{([sxyzr]|-y)\})+")
 
 
@@ -15,6 +16,8 @@ class HttpSettings(Section):
     section = "http"
     host: str = "127.0.0.1"
     port: int = Field(default=9464, ge=0, le=65_535)
+    public_url: str | None = None
+    """Where people open the map. Alerts link to it."""
     token: SecretStr | None = None
     token_file: AttachedFile | None = None
     tile_url: str | None = None
@@ -25,6 +28,14 @@ class HttpSettings(Section):
         """The token, wherever it was given."""
         text = secret_text(self.token, self.token_file)
         return text and text.strip()
+
+    @field_validator("public_url")
+    @classmethod
+    def _is_bare_address(cls, url: str | None) -> str | None:
+        """It is sent to every hook, so it has no room for a password or a token."""
+        if url and not _PUBLIC_URL.fullmatch(url):
+            raise ValueError("should be like https://map.example.org/, with no user, ? or #")
+        return url or None
 
     @field_validator("tile_url")
     @classmethod

@@ -6,6 +6,7 @@
     what is usual     warm_up -> routine, over cells; and the zones of core/zones/
     what may come     forecaster: features, surroundings, track_record -> forecast_model
     is it unusual     assessment
+    who is in it      census
     what is told      matching -> lifecycle -> occupancy -> disruptions, which may be hosting;
                       travelling for convoys and flocks; each of them -> incident
 """

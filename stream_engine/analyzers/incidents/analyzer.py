@@ -9,13 +9,15 @@ import numpy as np
 
 from stream_engine.analyzers.classes.values import Classes
 from stream_engine.analyzers.comovement.convoys_flocks import Convoys, Flocks
+from stream_engine.analyzers.comovement.settings import ConvoySettings, FlockSettings
 from stream_engine.analyzers.gatherings.crowds import Crowds
 from stream_engine.analyzers.incidents.assessment import Assessor, Observer
+from stream_engine.analyzers.incidents.census import NO_IDS, Census
 from stream_engine.analyzers.incidents.disruptions import DisruptionIncidents
 from stream_engine.analyzers.incidents.events import ForecastData, IncidentData
 from stream_engine.analyzers.incidents.forecaster import Forecaster, ScoredCrowds
 from stream_engine.analyzers.incidents.groups import Grouper
-from stream_engine.analyzers.incidents.incident import Status
+from stream_engine.analyzers.incidents.incident import Incident, Status
 from stream_engine.analyzers.incidents.lifecycle import Lifecycle
 from stream_engine.analyzers.incidents.occupancy import OccupancyIncidents
 from stream_engine.analyzers.incidents.presence import PresenceTracker
@@ -29,6 +31,7 @@ from stream_engine.analyzers.routine import ROUTINE_FILE, local_timezone
 from stream_engine.analyzers.traffic.disruption import Disruptions
 from stream_engine.analyzers.zones import zones_of
 from stream_engine.core.analyzer import Analyzer, Selection
+from stream_engine.core.arrays import Texts
 from stream_engine.core.clusters import ClusteredTick
 from stream_engine.core.events import Event
 from stream_engine.core.settings import Settings
@@ -41,6 +44,8 @@ class OpenIncident(NamedTuple):
     status: Status
     data: IncidentData | ForecastData
     """As of the last tick at which it was seen, which may be later than its last event."""
+    members: Texts = NO_IDS
+    """The ids of its objects at that tick. They are in no event."""
 
 
 class IncidentNews(NamedTuple):
@@ -51,6 +56,10 @@ class IncidentNews(NamedTuple):
     """Valid until the next tick. It is a call because their outlines cost time."""
     since_s: int
     """The first tick. An incident last heard of before that was in state that is lost."""
+    members: Callable[[], dict[str, Texts]]
+    """Of each open incident, by its id. Valid until the next tick."""
+    closings: Callable[[], list[Event]]
+    """Once the input has ended, the events that ended what was open, whichever are selected."""
 
 
 class IncidentAnalyzer(Analyzer):
@@ -71,22 +80,31 @@ class IncidentAnalyzer(Analyzer):
         self._occupancy = OccupancyIncidents(settings)
         self._disruptions = DisruptionIncidents(settings, zones)
         self._forecaster = Forecaster(settings)
+        grouped = settings[ConvoySettings], settings[FlockSettings]
+        self._categories = frozenset(name for each in grouped for name in each.ping_attributes())
         self._time_s = 0
         self._since_s = 0
         self._events: list[Event] = []
+        self._closings: list[Event] = []
         self.scored_crowds: ScoredCrowds | None = None
         """The last tick's young crowds, whether or not a forecast was published for them."""
         self.limits_hit: Counter[str] = self.routine.limits_hit
 
     def open_incidents(self) -> list[OpenIncident]:
         """The incidents and forecasts that have not ended."""
+        return [
+            OpenIncident(each.id, each.status(self._time_s), each.data(), each.members)
+            for each in self._open()
+        ]
+
+    def _members(self) -> dict[str, Texts]:
+        return {each.id: each.members for each in self._open()}
+
+    def _open(self) -> list[Incident]:
         hosted, crowded = self._disruptions.host_of, self._occupancy.told_of(self._lifecycle.open)
         gatherings = (each for each in crowded.values() if each.id not in hosted)
         others = (*self._travelling.open.values(), *self._disruptions.open.values())
-        return [
-            OpenIncident(incident.id, incident.status(self._time_s), incident.data())
-            for incident in (*gatherings, *others)
-        ]
+        return [*gatherings, *others]
 
     def advance(
         self,
@@ -106,6 +124,7 @@ class IncidentAnalyzer(Analyzer):
         times_s, self._time_s = (self._time_s, time_s), time_s
         self._since_s = self._since_s or time_s
         local = datetime.fromtimestamp(time_s, self._timezone or UTC)
+        census = Census(tick, classes, self._categories)
         expired, events = lifecycle.expire(time_s), self._travelling.expire(time_s)
         presence = self._presence.advance(clustered)
         if travellers:  # They have incidents of their own, and are not a moving jam as well.
@@ -118,7 +137,7 @@ class IncidentAnalyzer(Analyzer):
         self.scored_crowds = self._forecaster.advance(clustered, heads, presence, is_counted, paths)
         candidates, their_sets = self._forecaster.candidates(time_s, self.scored_crowds, cell_m)
         of_groups, of_candidates = (
-            Observer(sets, self.routine.usual(time_s, sets), self._assessor, local, classes)
+            Observer(sets, self.routine.usual(time_s, sets), self._assessor, local, census)
             for sets in (groups.sets, their_sets)
         )
         news, incident_of = lifecycle.advance(
@@ -127,16 +146,18 @@ class IncidentAnalyzer(Analyzer):
         lifecycle.members.enrol(time_s, presence, groups, incident_of)
         lifecycle.forget_members()
         news = self._occupancy.advance(
-            times_s[0], tick, visits, lifecycle.open, expired + news, local, classes
+            times_s[0], tick, visits, lifecycle.open, expired + news, local, census
         )
         gatherings = self._occupancy.told_of(lifecycle.open)
-        events += self._disruptions.advance(times_s, disruptions, gatherings, news, local)
-        events += self._travelling.advance(tick, travellers, local, classes)
+        events += self._disruptions.advance(times_s, disruptions, gatherings, news, local, census)
+        events += self._travelling.advance(tick, travellers, local, census)
         self._events = sorted(events, key=lambda event: event.time_s)
         return self._events
 
     def provide(self) -> IncidentNews:
-        return IncidentNews(self._events, self.open_incidents, self._since_s)
+        return IncidentNews(
+            self._events, self.open_incidents, self._since_s, self._members, lambda: self._closings
+        )
 
     def finish(self) -> list[Event]:
         self._presence.clear()
@@ -144,7 +165,8 @@ class IncidentAnalyzer(Analyzer):
         self._warm_up.clear()
         closings = self._occupancy.finish(self._time_s, self._lifecycle.finish(self._time_s))
         closings = self._disruptions.finish(self._time_s, closings)
-        return closings + self._travelling.finish(self._time_s)
+        self._closings = closings + self._travelling.finish(self._time_s)
+        return self._closings
 
     def save(self) -> State:
         return {

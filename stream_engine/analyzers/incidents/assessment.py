@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_engine.analyzers.classes.values import Classes
 from stream_engine.analyzers.gatherings.settings import CrowdSettings, GatheringSettings
+from stream_engine.analyzers.incidents.census import Census, Members
 from stream_engine.analyzers.incidents.events import Assessment
 from stream_engine.analyzers.incidents.groups import ObjectSets
 from stream_engine.analyzers.incidents.routine import Usual
@@ -37,7 +37,7 @@ class Observation(NamedTuple):
     expected_size: int | None
     verdict: int
     ruling: Ruling
-    classes: dict[str, int]
+    members: Members
     score: float = 1.0
 
 
@@ -79,10 +79,10 @@ class Observer:
         usual: Usual,
         assessor: Assessor,
         local: datetime,
-        classes: Classes | None,
+        census: Census,
     ) -> None:
         self.sets, self._assessor = sets, assessor
-        self._local, self._classes = local, classes
+        self._local, self._census = local, census
         self._spans = [slice(*ends) for ends in pairwise((0, *np.cumsum(sets.size).tolist()))]
         self._staying = sets.staying.tolist()
         self._verdicts = assessor.verdicts(sets, usual).tolist()
@@ -93,10 +93,7 @@ class Observer:
         """Of these sets, taken as one."""
         spans = [self._spans[number] for number in numbers]
         xyz = np.concatenate([self.sets.xyz[span] for span in spans])
-        classes = {}
-        if self._classes:
-            keys = np.concatenate([self.sets.key[span] for span in spans])
-            classes = self._classes.counts(keys)
+        keys = np.concatenate([self.sets.key[span] for span in spans])
         # A handful who stay beside a depot do not make the depot unusual.
         large = min(self._assessor.open_size, max(self._staying[number] for number in numbers))
         return Observation(
@@ -105,7 +102,7 @@ class Observer:
             sum(self._expected[number] for number in numbers) if self._expected else None,
             max(self._verdicts[number] for number in numbers if self._staying[number] >= large),
             self._assessor.zones.ruling(xyz, self._local),
-            classes,
+            self._census.members(keys),
             max(self._scores[number] for number in numbers),
         )
 

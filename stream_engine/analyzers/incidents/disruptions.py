@@ -19,12 +19,15 @@ import numpy as np
 
 from stream_engine.analyzers.incidents import events, hosting
 from stream_engine.analyzers.incidents.assessment import Observation, Verdict
+from stream_engine.analyzers.incidents.census import Census, Members
 from stream_engine.analyzers.incidents.incident import Account, Debounce, Incident, decode, encode
 from stream_engine.analyzers.incidents.settings import IncidentSettings
+from stream_engine.analyzers.traffic.cells import cells_of
 from stream_engine.analyzers.traffic.disruption import Disruption, Disruptions
+from stream_engine.analyzers.traffic.scale import Scale
 from stream_engine.core.arrays import Floats
 from stream_engine.core.events import Event
-from stream_engine.core.geo.proximity import any_pair_within
+from stream_engine.core.geo.proximity import any_pair_within, bounding_box
 from stream_engine.core.geo.sphere import chord_within, mean_direction
 from stream_engine.core.identity import strings
 from stream_engine.core.settings import Settings
@@ -34,6 +37,7 @@ from stream_engine.core.zones.lookup import Zones
 _NEAR_RADII = 2.5
 """How many times `cluster.radius_m` a gathering may be from a disruption that it is part of."""
 _MATERIAL_OBJECTS = 5
+_LEAST_TO_SHARE = 3
 _EFFECTS = ("surge", "slowdown")
 _CLEARING_S = 1800
 """How long after a gathering has ended it still explains them."""
@@ -47,6 +51,7 @@ class DisruptionIncidents:
             settings.snapshot.interval_s,
             settings[IncidentSettings].gap_s,
         )
+        self._cell_m = Scale.of(settings).cell_m
         self.open: dict[str, Incident] = {}
         """By the disruption's id."""
         self.host_of: dict[str, str] = {}
@@ -61,6 +66,7 @@ class DisruptionIncidents:
         gatherings: Mapping[str, Incident],
         news: list[Event],
         local: datetime,
+        census: Census,
     ) -> list[Event]:
         """Takes the last tick and this one, and the open gatherings by id with their events. Gives
         the events of the other gatherings, and its own."""
@@ -78,7 +84,7 @@ class DisruptionIncidents:
                 self._open(time_s, disruption, paged, rank)
             told += self._merge(time_s, disruption)
             if is_seen:
-                self._see(time_s, disruption, local)
+                self._see(time_s, disruption, local, self._members(disruption, census))
         told += [each for event in news for each in self._route(event, gatherings)]
         self.host_of = {name: host for name, host in self.host_of.items() if name in gatherings}
         under_way, gatherings = {each.id for each in disruptions}, dict(gatherings)
@@ -162,7 +168,18 @@ class DisruptionIncidents:
                 for event in filter(None, [guest.news(time_s, self._debounce)]):
                     yield from self._route(event, gatherings)
 
-    def _see(self, time_s: int, disruption: Disruption, local: datetime) -> None:
+    def _members(self, disruption: Disruption, census: Census) -> Members:
+        """Those that stall, or else those that are in its cells. A few of these may be chance."""
+        if disruption.kind == "stall":
+            return census.members(np.array(disruption.standing, np.uint64))._replace(classes={})
+        xyz, (least, most) = census.snapshot.xyz, bounding_box(disruption.xyz)
+        near = np.flatnonzero(((xyz >= least - self._near) & (xyz <= most + self._near)).all(1))
+        is_in = np.isin(cells_of(xyz[near], self._cell_m), cells_of(disruption.xyz, self._cell_m))
+        members = census.members(census.snapshot.key[near[is_in]])
+        majorities = members.majorities if len(members.ids) >= _LEAST_TO_SHARE else {}
+        return Members(members.ids, {}, majorities)
+
+    def _see(self, time_s: int, disruption: Disruption, local: datetime, members: Members) -> None:
         incident, seen = self.open[disruption.id], disruption.seen
         ruling = self._zones.ruling(disruption.xyz, local)._replace(capacity=None)
         staying = seen if disruption.kind == "stall" else 0
@@ -172,7 +189,7 @@ class DisruptionIncidents:
             disruption.expected,
             Verdict.UNUSUAL,
             ruling,
-            {},
+            members,
             disruption.score,
         )
         summary = disruption.summary

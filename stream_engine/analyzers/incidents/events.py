@@ -20,7 +20,7 @@ NAMES = (FORECAST, STARTED, UPDATED, ENDED)
 Assessment = Literal["unusual", "routine", "learning", "muted"]
 Kind = Literal["gathering", "occupancy", "convoy", "flock", "closure", "surge", "slowdown", "stall"]
 EndReason = Literal["dispersed", "merged", "data_lost", "withdrawn"]
-Change = Literal["assessment", "size", "place", "zone", "links", "kind", "score"]
+Change = Literal["assessment", "size", "place", "zone", "links", "kind", "score", "shared"]
 
 
 class IncidentData(TypedDict):
@@ -45,6 +45,10 @@ class IncidentData(TypedDict):
     """The usual size at this place and time. Null until that time of day has been watched."""
     peak_size: int
     zone: str | None
+    place: str | None
+    """The nearest named place, as `Wola`, or from afar as `12 km SE of Suez`."""
+    shared: dict[str, str]
+    """The values of attributes that most of its objects have, as `{"line": "523"}`."""
     capacity: int | None
     """The zone's, if one applies now."""
     classes: dict[str, int]

@@ -10,9 +10,10 @@ import numpy as np
 
 from stream_engine.analyzers.incidents import events
 from stream_engine.analyzers.incidents.assessment import Observation, assess
+from stream_engine.analyzers.incidents.census import NO_IDS
 from stream_engine.analyzers.incidents.events import Assessment, Change, EndReason, Kind
 from stream_engine.analyzers.incidents.settings import IncidentSettings
-from stream_engine.core.arrays import Bytes, Floats
+from stream_engine.core.arrays import Array, Bytes, Floats, Texts
 from stream_engine.core.events import Event
 from stream_engine.core.geo.outline import center, outline
 from stream_engine.core.geo.sphere import mean_direction
@@ -28,6 +29,8 @@ _SCORE_RATIO = 2
 """A disruption grows in its evidence, where a group grows in size."""
 _UPDATE_TICKS = 5
 _ALARM_TICKS = 2
+_SHARED_FROM = 0.75
+"""Of a crowd. The value then stays shared while over half have it, so that it does not flicker."""
 
 Status = Literal["forecast", "active", "fading"]
 """A fading incident was not seen at this tick, and ends unless it is seen again soon."""
@@ -59,6 +62,7 @@ class _Told(msgspec.Struct):
     merged_from: list[str]
     kind: Kind | None = None
     score: float = 0.0
+    shared: dict[str, str] | None = None
 
 
 class Account(NamedTuple):
@@ -97,6 +101,9 @@ class Incident(msgspec.Struct):
     score: float = 0.0
     account: Account | None = None
     was_forecast: bool = False
+    members: Texts = msgspec.field(default_factory=NO_IDS.copy)
+    """The ids of its objects when it was last seen with any."""
+    shared: dict[str, str] = {}
 
     @property
     def size(self) -> int:
@@ -126,7 +133,19 @@ class Incident(msgspec.Struct):
         if is_new or size > len(self.peak_xyz):
             self.peak_xyz, self.peak_ruling = observation.xyz, observation.ruling
         self.staying, self.expected_size = observation.staying, observation.expected_size
-        self.ruling, self.classes = observation.ruling, observation.classes
+        self.ruling, self.classes = observation.ruling, observation.members.classes
+        if len(observation.members.ids):
+            self.members = observation.members.ids
+            self.shared = self._shared(observation.members.majorities)
+
+    def _shared(self, majorities: dict[str, tuple[str, float]]) -> dict[str, str]:
+        """Those who travel together must all agree, since each of them is named by it."""
+        is_crowd, before = self.kind not in ("convoy", "flock"), self.shared
+        return {
+            name: value
+            for name, (value, share) in majorities.items()
+            if share == 1 or (is_crowd and (share >= _SHARED_FROM or before.get(name) == value))
+        }
 
     def _has_waited(self, time_s: int, called_for: Assessment, debounce: Debounce) -> bool:
         """A schedule takes effect at once, but a convoy that passes a muted zone goes on paging."""
@@ -160,9 +179,16 @@ class Incident(msgspec.Struct):
         else:
             event = None
         if event:
-            place = mean_direction(self.xyz), self.ruling.name
             self.told = _Told(
-                time_s, self.assessment, self.size, *place, self.merged_from, self.kind, self.score
+                time_s,
+                self.assessment,
+                self.size,
+                mean_direction(self.xyz),
+                self.ruling.name,
+                self.merged_from,
+                self.kind,
+                self.score,
+                self.shared,
             )
         return event
 
@@ -185,6 +211,8 @@ class Incident(msgspec.Struct):
             changes.append("zone")
         if self.account and self.score >= _SCORE_RATIO * told.score:
             changes.append("score")
+        if told.shared is not None and not self.shared.items() <= told.shared.items():
+            changes.append("shared")
         return changes
 
     def runs_out_s(self, wait_s: int, interval_s: int) -> int:
@@ -253,6 +281,8 @@ class Incident(msgspec.Struct):
             "expected_size": self.expected_size,
             "peak_size": self.account.peak_size if self.account else len(self.peak_xyz),
             "zone": ruling.name,
+            "place": None,
+            "shared": self.shared,
             "capacity": ruling.capacity,
             "classes": self.classes,
             "split_from": self.split_from,
@@ -261,12 +291,17 @@ class Incident(msgspec.Struct):
 
 
 def encode(incidents: Iterable[Incident]) -> Bytes:
-    content = msgspec.msgpack.encode(list(incidents), enc_hook=np.ndarray.tobytes)
+    def stored(array: Array) -> list[bytes] | bytes:
+        return array.tolist() if array.dtype.kind == "S" else array.tobytes()
+
+    content = msgspec.msgpack.encode(list(incidents), enc_hook=stored)
     return np.frombuffer(content, np.uint8)
 
 
 def decode(content: Bytes) -> list[Incident]:
-    def positions(_: type, stored: bytes) -> Floats:
+    def array(_: type, stored: list[bytes] | bytes) -> Array:
+        if isinstance(stored, list):
+            return np.array(stored, np.bytes_)
         return np.frombuffer(stored).reshape(-1, 3).copy()
 
-    return msgspec.msgpack.decode(content.tobytes(), type=list[Incident], dec_hook=positions)
+    return msgspec.msgpack.decode(content.tobytes(), type=list[Incident], dec_hook=array)

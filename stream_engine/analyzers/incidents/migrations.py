@@ -30,4 +30,9 @@ def _add_occupancy(state: State) -> State:
     return state | nest("occupancy", {"open": _NO_INCIDENTS, "hosted": _NO_TEXTS, **zones})
 
 
-MIGRATIONS = (_add_confirmations_and_warm_up, _add_disruptions, _add_occupancy)
+def _add_visitors(state: State) -> State:
+    """Open incidents have no members until they are next seen."""
+    return state | nest("occupancy/visitors", {"key": np.empty(0, np.uint64), "id": _NO_TEXTS})
+
+
+MIGRATIONS = (_add_confirmations_and_warm_up, _add_disruptions, _add_occupancy, _add_visitors)

@@ -13,18 +13,19 @@ from datetime import datetime
 import msgspec
 import numpy as np
 
-from stream_engine.analyzers.classes.values import Classes
 from stream_engine.analyzers.incidents import events, hosting
 from stream_engine.analyzers.incidents.assessment import Observation
+from stream_engine.analyzers.incidents.census import Census
 from stream_engine.analyzers.incidents.incident import Debounce, Incident, decode, encode
 from stream_engine.analyzers.incidents.settings import IncidentSettings
 from stream_engine.analyzers.incidents.zone_counts import ZoneCounts
 from stream_engine.analyzers.places.values import Visits
+from stream_engine.core.columns import Columns
 from stream_engine.core.events import Event
 from stream_engine.core.geo.sphere import lon_lat
 from stream_engine.core.identity import strings
 from stream_engine.core.settings import Settings
-from stream_engine.core.state import State
+from stream_engine.core.state import State, nest, section
 from stream_engine.core.tick import Tick
 
 
@@ -55,7 +56,7 @@ class OccupancyIncidents:
         gatherings: Mapping[int, Incident],
         news: list[Event],
         local: datetime,
-        classes: Classes | None,
+        census: Census,
     ) -> list[Event]:
         """Takes the last tick and this one, and the open gatherings with their events. Gives the
         events of those that are nobody's guests, and its own."""
@@ -64,10 +65,11 @@ class OccupancyIncidents:
         time_s, by_id = tick.time_s, {each.id: each for each in gatherings.values()}
         if visits:
             visits = self._counts.counted(tick, visits)
+            self._counts.note_visitors(tick, visits)
             self._carry_over(last_s, time_s, visits)
         told = self._expire(last_s, time_s, by_id)
         for zone, its_visits in self._counts.over_capacity(visits, local) if visits else ():
-            seen = self._counts.observe(time_s, zone, its_visits, classes)
+            seen = self._counts.observe(time_s, zone, its_visits, census)
             key = int(self._index.keys[zone])
             if key not in self.open:
                 self.open[key] = self._begin(time_s, zone, seen, by_id, news)
@@ -166,6 +168,7 @@ class OccupancyIncidents:
             "zone_key": np.array(list(self.open), np.uint64),
             "is_lost": np.array([key in self._lost for key in self.open], np.bool_),
             "uncounted": self._counts.uncounted,
+            **nest("visitors", self._counts.visitors.save()),
             "hosted": np.array(list(self._host_of.items()), np.bytes_).ravel(),
         }
 
@@ -173,6 +176,7 @@ class OccupancyIncidents:
         self.open = dict(zip(state["zone_key"].tolist(), decode(state["open"]), strict=True))
         self._lost = set(state["zone_key"][state["is_lost"]].tolist())
         self._counts.uncounted = state["uncounted"]
+        self._counts.visitors = Columns.restore(section(state, "visitors"))
         hosted = strings(state["hosted"])
         self._host_of = dict(zip(hosted[::2], hosted[1::2], strict=True))
 

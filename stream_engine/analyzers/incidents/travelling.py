@@ -12,10 +12,10 @@ from datetime import datetime
 
 import numpy as np
 
-from stream_engine.analyzers.classes.values import Classes
 from stream_engine.analyzers.comovement.convoys_flocks import TravellingGroup
 from stream_engine.analyzers.comovement.settings import ConvoySettings, FlockSettings
 from stream_engine.analyzers.incidents.assessment import Observation, Verdict
+from stream_engine.analyzers.incidents.census import Census
 from stream_engine.analyzers.incidents.groups import linked
 from stream_engine.analyzers.incidents.incident import Debounce, Incident, decode, encode
 from stream_engine.analyzers.incidents.settings import IncidentSettings
@@ -56,7 +56,7 @@ class TravellingIncidents:
         tick: Tick,
         groups: Sequence[TravellingGroup],
         local: datetime,
-        classes: Classes | None,
+        census: Census,
     ) -> list[Event]:
         time_s, snapshot = tick.time_s, tick.snapshot
         events, groups = [], self._without_doubted(tick, groups)
@@ -73,8 +73,8 @@ class TravellingIncidents:
                 incident.absorb(other)
                 events.append(self._end(time_s, other, incident.id))
             ruling = self._zones.ruling(xyz, local)._replace(capacity=None)
-            counts = classes.counts(keys) if classes else {}
-            observation = Observation(xyz, len(keys), None, Verdict.UNUSUAL, ruling, counts)
+            who = census.members(keys)
+            observation = Observation(xyz, len(keys), None, Verdict.UNUSUAL, ruling, who)
             incident.see(time_s, observation, self._debounce)
             self.open[incident.id], self._members[incident.id] = incident, keys
             self._silent.discard(incident.id)

@@ -5,12 +5,13 @@ from datetime import datetime
 
 import numpy as np
 
-from stream_engine.analyzers.classes.values import Classes
 from stream_engine.analyzers.gatherings.settings import GatheringSettings
 from stream_engine.analyzers.incidents.assessment import Observation, Verdict
+from stream_engine.analyzers.incidents.census import NO_IDS, Census
 from stream_engine.analyzers.places.values import Visits
 from stream_engine.analyzers.zones import zone_index
 from stream_engine.core.arrays import Keys
+from stream_engine.core.columns import Columns
 from stream_engine.core.doubts import Doubt
 from stream_engine.core.geo.sphere import unit_vectors
 from stream_engine.core.settings import Settings
@@ -29,6 +30,8 @@ class ZoneCounts:
         self.has_capacities = bool(np.isfinite(self._capacity).any())
         self.uncounted: Keys = np.empty(0, np.uint64)
         """Visitors that are misplaced or have another id. One that falls silent stays so."""
+        self.visitors = Columns(np.empty(0, np.uint64), NO_IDS)
+        """Those of zones with a capacity, in key order. A silent one is in no snapshot."""
 
     def counted(self, tick: Tick, visits: Visits) -> Visits:
         doubts = tick.doubts
@@ -41,6 +44,16 @@ class ZoneCounts:
         zones = np.unique_inverse(visits.zone_key).inverse_indices
         occupancy = visits.occupancy - np.bincount(zones[is_out], minlength=len(zones))[zones]
         return Visits._make(each[~is_out] for each in visits._replace(occupancy=occupancy))
+
+    def note_visitors(self, tick: Tick, visits: Visits) -> None:
+        zones = self.index.numbers_of(visits.zone_key)
+        keys = visits.key[(zones >= 0) & np.isfinite(np.append(self._capacity, np.inf)[zones])]
+        parts = []
+        for table in (tick.snapshot, tick.pings, self.visitors):
+            there = table[np.isin(table.key, keys)]
+            parts.append(Columns(there.key, there.id, attributes=there.attributes))
+        heard = Columns.concat(parts)
+        self.visitors = heard[np.unique(heard.key, return_index=True)[1]]
 
     def over_capacity(self, visits: Visits, local: datetime) -> Iterator[tuple[int, Visits]]:
         """Each zone that is over it, or was for a moment since the last tick, with its visits."""
@@ -57,9 +70,7 @@ class ZoneCounts:
             if self.index.zones[zone].has_rule_at(local):
                 yield zone, Visits._make(each[rows[first : first + peak[zone]]] for each in visits)
 
-    def observe(
-        self, time_s: int, number: int, visits: Visits, classes: Classes | None
-    ) -> Observation:
+    def observe(self, time_s: int, number: int, visits: Visits, census: Census) -> Observation:
         zone = self.index.zones[number]
         return Observation(
             unit_vectors(visits.lon, visits.lat),
@@ -67,6 +78,6 @@ class ZoneCounts:
             None,
             Verdict.UNUSUAL,
             Ruling(self.index.names[number], zone.mute, zone.capacity),
-            classes.counts(visits.key) if classes else {},
+            census.members(visits.key, self.visitors),
             len(visits.key) / float(self._capacity[number] + 1),
         )

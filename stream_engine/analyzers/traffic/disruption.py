@@ -27,6 +27,8 @@ class Disruption:
     """The highest so far. It opens at 1, whatever its kind."""
     facts: Facts
     merged_from: tuple[str, ...]
+    standing: tuple[int, ...] = ()
+    """The keys of the objects that are seen to stall in it at this tick."""
 
     @property
     def center_xyz(self) -> Floats:

@@ -60,6 +60,8 @@ class _Open:
     times_s: Ints = field(default_factory=lambda: np.empty((0, len(KINDS)), np.int64))
     """For each cell and kind, the time of the last signal, or 0."""
     merged_from: tuple[str, ...] = ()
+    standing: tuple[int, ...] = ()
+    """Of this tick alone, and so not stored."""
 
     def lead(self) -> tuple[int, float]:
         """The index of its kind, and that kind's score."""
@@ -84,6 +86,7 @@ class Joiner:
     def advance(self, time_s: int, signals: list[Signal]) -> list[Disruption]:
         self._open = [each for each in self._open if self._is_held(each, time_s).any()]
         for each in self._open:
+            each.standing = ()
             is_kept = self._is_held(each, time_s) | each.is_core()
             each.cells, each.times_s = each.cells[is_kept], each.times_s[is_kept]
         for signal in sorted(signals, key=lambda signal: -signal.score):
@@ -144,6 +147,7 @@ class Joiner:
         if signal.score >= 1 and (kind, signal.score) > own.lead():
             own.peak, own.facts = int(signal.cells[0]), signal.facts
         own.scores[kind], own.last_seen_s = max(own.scores[kind], signal.score), time_s
+        own.standing += signal.standing
         cells = signal.cells
         if signal.score < 1:
             cells = cells[np.isin(cells, own.cells)]
@@ -156,6 +160,7 @@ class Joiner:
             own.peak, own.facts = other.peak, other.facts
         own.start_s = min(own.start_s, other.start_s)
         own.scores = np.maximum(own.scores, other.scores)
+        own.standing += other.standing
         merged = (*own.merged_from, *other.merged_from, other.id)
         if len(merged) > MAX_MERGED:
             self._limits_hit["traffic.merged_ids"] += 1
@@ -185,6 +190,7 @@ class Joiner:
             float(own.scores.max()),
             own.facts,
             own.merged_from,
+            own.standing,
         )
 
     def save(self) -> State:

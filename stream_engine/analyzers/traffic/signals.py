@@ -46,6 +46,8 @@ class Signal(NamedTuple):
     cells: Keys
     """The strongest first."""
     facts: Facts
+    standing: tuple[int, ...] = ()
+    """The keys of a stall's objects."""
 
 
 class Rule(NamedTuple):

@@ -54,7 +54,8 @@ class StallTracker:
                 away_m = distances_m(stalled["xyz"], stalled["xyz"][row])
                 objects = float(np.count_nonzero(away_m <= REACH_CELLS * self._scale.cell_m))
                 facts = Facts(objects, 0.0, float(stalled["passes"][row]), time_s - since_s)
-                signals[row] = Signal("stall", score, stands.cell[[stand]], facts)
+                standing = (int(stands.key[stand]),)
+                signals[row] = Signal("stall", score, stands.cell[[stand]], facts, standing)
         stalled.keep(stalled["heard_s"] >= time_s - self._scale.memory_s)
         return list(signals.values())
 
