@@ -33,6 +33,8 @@ class Tick:
     rejected: Mapping[str, int] = field(default_factory=dict)
     """How many were rejected since the last tick, by reason."""
     doubts: Doubts = NO_DOUBTS
+    drawn_zones: bytes = b""
+    """All that were drawn on the map and are in force, as a JSON list of GeoJSON features."""
 
     def trusted(self) -> "Tick":
         """Without the doubted objects, as if they were silent."""
@@ -48,6 +50,7 @@ class Tick:
             **nest("snapshot", self.snapshot.save()),
             **nest("pings", self.pings.save()),
             **nest("doubts", self.doubts._asdict()),
+            "drawn_zones": np.frombuffer(self.drawn_zones, np.uint8),
         }
 
     @staticmethod
@@ -57,4 +60,5 @@ class Tick:
             Snapshot.restore(section(state, "snapshot")),
             Pings.restore(section(state, "pings")),
             doubts=Doubts(**section(state, "doubts")),
+            drawn_zones=state["drawn_zones"].tobytes(),
         )

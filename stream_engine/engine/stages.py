@@ -10,6 +10,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
+from stream_engine.analyzers.drawn_zones import reads_zones, with_drawn_zones
 from stream_engine.core.analyzer import Analyzer, Declaration, Selection, Values
 from stream_engine.core.clusters import ClusteredTick, cluster
 from stream_engine.core.errors import EngineError, IncompatibleStateError
@@ -24,6 +25,8 @@ from stream_engine.engine.declarations import is_on, load_declarations, running
 AnalyzerType = TypeVar("AnalyzerType", bound=Analyzer)
 _Maker = Callable[[Declaration, Settings, Selection], Analyzer]
 """A sweep has its own, so that its runs can share analyzers."""
+_DRAWN_ZONES = "drawn zones"
+"""In a stage's state. No analyzer can have this name."""
 
 
 def _make(declared: Declaration, settings: Settings, selection: Selection) -> Analyzer:
@@ -36,13 +39,35 @@ class Stage:
     def __init__(self, settings: Settings, selection: Selection, make: _Maker = _make) -> None:
         declared = self._own(load_declarations(settings.analyzers))
         self._parts = {each.name: CheckpointPart(each, settings) for each in declared}
-        self._running = self._own(running(settings, selection))
-        needs = (kind for each in self._running for kind in each.needs)
-        selection = replace(selection, values=(*selection.values, *needs))
-        self._settings, self._selection = settings, selection
-        self._analyzers = {each.name: make(each, settings, selection) for each in self._running}
+        self._given, self._make = (settings, selection), make
+        self._drawn_zones: bytes | None = None
+        """None until a zone is drawn. From then on there is a zones file, even an empty one."""
+        self._analyzers: dict[str, Analyzer] = {}
+        self._start(settings)
         self.values = Values()
         """All that is known of the last tick."""
+
+    def _start(self, settings: Settings) -> None:
+        """Makes the analyzers that are missing or read the zones. One that was running goes on
+        from its own state, just as after a restart with another zones file."""
+        selection = self._given[1]
+        self._running = self._own(running(settings, selection))
+        needs = (kind for each in self._running for kind in each.needs)
+        self._selection = replace(selection, values=(*selection.values, *needs))
+        self.settings = settings
+        """Its `incidents.zones` includes the drawn zones."""
+        for declared in self._running:
+            old = self._analyzers.get(declared.name)
+            if old is None or reads_zones(declared):
+                new = self._make(declared, settings, self._selection)
+                self._analyzers[declared.name] = new
+                if old is not None:
+                    new.restore(old.save())
+                    new.limits_hit.update(old.limits_hit)
+
+    def _adopt_zones(self, drawn: bytes) -> None:
+        self._drawn_zones = drawn
+        self._start(with_drawn_zones(self._given[0], drawn))
 
     @property
     def limits_hit(self) -> Counter[str]:
@@ -69,6 +94,8 @@ class Stage:
         state: State = {}
         for name, analyzer in self._analyzers.items():
             state |= self._parts[name].save(analyzer)
+        if self._drawn_zones is not None:
+            state[_DRAWN_ZONES] = np.frombuffer(self._drawn_zones, np.uint8)
         return state
 
     def restore(self, state: State) -> list[str]:
@@ -78,6 +105,8 @@ class Stage:
                 f"The saved state has an analyzer `{min(unknown)}`, which this program lacks. "
                 "It is in a newer stream-engine, or it was in the setting `analyzers`."
             )
+        if _DRAWN_ZONES in state and (drawn := state[_DRAWN_ZONES].tobytes()) != self._drawn_zones:
+            self._adopt_zones(drawn)
         return [
             warning
             for name, part in self._parts.items()
@@ -85,13 +114,15 @@ class Stage:
         ]
 
     def _advance(self, values: Values) -> Events:
+        if (drawn := values[Tick].drawn_zones) != (self._drawn_zones or b""):
+            self._adopt_zones(drawn)
         self.values, events = values, []
         for declared in self._running:
             analyzer = self._analyzers[declared.name]
             events.append(
                 self._selected(declared, analyzer.advance(*map(values.get, declared.needs)))
             )
-            if declared.provides and is_on(declared.provides_if, self._settings):
+            if declared.provides and is_on(declared.provides_if, self.settings):
                 values[declared.provides] = analyzer.provide()
             if declared.lends and declared.lends in self._selection.values:
                 values[declared.lends] = analyzer.lend()
@@ -130,7 +161,7 @@ class Detector(Stage):
         """The first step, which has no state: any thread may take it, ahead of `advance`."""
         if not any(ClusteredTick in each.needs for each in self._running):
             return None
-        rules = self._settings.cluster
+        rules = self.settings.cluster
         return ClusteredTick(tick, cluster(tick.snapshot, rules.radius_m, rules.min_points))
 
     def advance(self, tick: Tick, given: Values, clustered: ClusteredTick | None = None) -> Events:
@@ -155,4 +186,10 @@ def join_summaries(summaries: Sequence[State], settings: Settings) -> Values:
 
 
 def analyzers_in(state: Iterable[str]) -> set[str]:
-    return {name.partition("/")[0] for name in state}
+    return {name.partition("/")[0] for name in state} - {_DRAWN_ZONES}
+
+
+def part_of(state: State, analyzer: str) -> State:
+    """What a stage needs in order to restore that one analyzer."""
+    kept = (analyzer, _DRAWN_ZONES)
+    return {name: array for name, array in state.items() if name.partition("/")[0] in kept}

@@ -65,6 +65,14 @@ class Layout:
     def map(self) -> str:
         return self.topic("internal.map")
 
+    @property
+    def actions(self) -> str:
+        return self.topic("actions")
+
+    def actions_topic(self) -> Topic:
+        """Compacted only, so that retention takes no zone."""
+        return Topic(self.actions, 1, _COMPACTED_CONFIG)
+
     def topic(self, suffix: str) -> str:
         return f"{self.settings.name}.{suffix}"
 
@@ -102,6 +110,7 @@ class Layout:
                 Topic(self.ticks, 1, _LOG_CONFIG),
                 Topic(self.progress, 1, _COMPACTED_CONFIG),
                 Topic(self.map, 1, _MAP_CONFIG),
+                self.actions_topic(),
                 *(Topic(self.topic(name), count) for name, count in self.outputs().items()),
             ]
         )

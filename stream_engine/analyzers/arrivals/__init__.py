@@ -7,6 +7,7 @@ from stream_engine.analyzers.arrivals.zones import asks_for_arrivals
 from stream_engine.analyzers.places.events import TOPIC
 from stream_engine.analyzers.places.values import FleetVisits
 from stream_engine.analyzers.prediction.values import References
+from stream_engine.analyzers.zones import ZoneSettings
 from stream_engine.core.analyzer import Declaration
 from stream_engine.core.events import EventType
 from stream_engine.core.tick import Tick
@@ -16,6 +17,7 @@ DECLARATIONS = [
         name="arrivals",
         analyzer=ArrivalPrediction,
         per_object=True,
+        settings=(ZoneSettings,),
         switch="incidents.zones",
         only_if=asks_for_arrivals,
         events=(

@@ -33,18 +33,23 @@ def read_zones(file: FileContent, *, has_timezone: bool) -> list[Zone]:
     zones = []
     for number, feature in enumerate(read_features(file), 1):
         try:
-            zones.append(_zone(feature))
+            zones.append(parse_zone(feature))
             if zones[-1].schedule and not has_timezone:
                 raise ValueError("its schedule is in local time, so set incidents.timezone")
         except ValueError as error:
-            raise InputError(f"Zone {number} of {file.path}: {_describe(error)}.") from None
+            raise InputError(f"Zone {number} of {file.path}: {error}.") from None
     return zones
 
 
-def _zone(feature: Any) -> Zone:
+def parse_zone(feature: Any) -> Zone:
+    """Its `ValueError` says what is wrong with the feature."""
     if not isinstance(feature, dict) or not isinstance(feature.get("properties") or {}, dict):
         raise ValueError("it is not a GeoJSON Feature")
-    properties = _Properties.model_validate(feature.get("properties") or {})
+    try:
+        properties = _Properties.model_validate(feature.get("properties") or {})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise ValueError(f"{problem['loc'][0]} {problem['msg'].split(' ', 1)[1]}") from None
     try:
         schedule = parse_schedule(properties.schedule)
     except ValueError as error:
@@ -114,10 +119,3 @@ def _polygons_around(circle: Circle) -> list[list[Floats]]:
     if np.abs(ring[:, 0]).max() <= 180:
         return [[ring]]
     return [[ring], [ring - (np.copysign(360, center[0]), 0)]]
-
-
-def _describe(error: ValueError) -> str:
-    if isinstance(error, ValidationError):
-        problem = error.errors()[0]
-        return f"{problem['loc'][0]} {problem['msg'].split(' ', 1)[1]}"
-    return str(error)

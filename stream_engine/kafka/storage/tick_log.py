@@ -22,7 +22,11 @@ def _add_doubts(frame: Frame) -> Frame:
     return Frame(frame.header, frame.arrays | none | {"doubts/doubt": np.empty(0, np.uint8)})
 
 
-TICK_FORMAT = StoredFormat("a tick", (_add_doubts,))
+def _add_drawn_zones(frame: Frame) -> Frame:
+    return Frame(frame.header, frame.arrays | {"drawn_zones": np.empty(0, np.uint8)})
+
+
+TICK_FORMAT = StoredFormat("a tick", (_add_doubts, _add_drawn_zones))
 SUMMARY_FORMAT = StoredFormat[Frame]("a shard's summary")
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from prometheus_client import Gauge
@@ -66,6 +67,12 @@ class UnitContext:
         if value is not None:
             self._series.add((gauge, labels))
             gauge.labels(str(self.unit), *labels).set(value)
+
+    def hide_others(self, gauge: Gauge, kept: Container[str]) -> None:
+        """Remove this unit's series of the gauge whose last label is not among those."""
+        for series in [s for s in self._series if s[0] is gauge and s[1][-1] not in kept]:
+            self._series.remove(series)
+            gauge.remove(str(self.unit), *series[1])
 
     def count_limits(self, now: Counter[str], before: Counter[str]) -> None:
         for limit, count in (now - before).items():

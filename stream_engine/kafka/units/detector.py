@@ -36,11 +36,15 @@ class DetectorUnit(StageUnit[Detector]):
 
     def _new_stage(self) -> Detector:
         detector = Detector(self._context.settings, Selection(values=(MapHistory,)))
+        self._follow_zones(detector)
+        return detector
+
+    def _follow_zones(self, detector: Detector) -> None:
         history = detector.find(MapHistory)
         assert history
-        self._map = LiveMap(self._context.settings, history)
-        self._zone_metrics = ZoneMetrics(self._context.settings)
-        return detector
+        self._zoned = detector.settings
+        self._map = LiveMap(detector.settings, history)
+        self._zone_metrics = ZoneMetrics(detector.settings)
 
     def _inputs(self) -> list[tuple[str, int]]:
         layout, shards = self._context.layout, range(self._context.settings[KafkaSettings].shards)
@@ -48,7 +52,10 @@ class DetectorUnit(StageUnit[Detector]):
 
     def _advance(self, tick: Tick, frames: Sequence[Frame]) -> Events:
         summaries = [upgrade_frame(SUMMARY_FORMAT, frame).arrays for frame in frames[1:]]
-        return self._stage.advance(tick, join_summaries(summaries, self._context.settings))
+        events = self._stage.advance(tick, join_summaries(summaries, self._context.settings))
+        if self._stage.settings is not self._zoned:  # A zone was drawn or deleted.
+            self._follow_zones(self._stage)
+        return events
 
     def _keep(self, is_live: bool) -> list[Score]:
         self._unshown = self._stage.values if is_live else None

@@ -15,10 +15,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from stream_engine.core.errors import IncompatibleStateError
 from stream_engine.core.events import Events, JoinedEvents
-from stream_engine.core.state import State, nest, section
+from stream_engine.core.state import State
 from stream_engine.core.tick import Tick
 from stream_engine.core.versions import StoredFormat
-from stream_engine.engine.stages import Stage, analyzers_in
+from stream_engine.engine.stages import Stage, analyzers_in, part_of
 from stream_engine.kafka.client.batches import Batch
 from stream_engine.kafka.messages import EventSink
 from stream_engine.kafka.settings import KafkaSettings
@@ -194,7 +194,7 @@ class StageUnit(ABC, Generic[StageType]):
         names, warnings = sorted(analyzers_in(state)), []
         for name in names:
             try:
-                warnings += self._stage.restore(nest(name, section(state, name)))
+                warnings += self._stage.restore(part_of(state, name))
             except IncompatibleStateError as error:
                 cause = f"{str(error).rstrip('.')}. Setting it back keeps the state"
                 self._context.accept_loss(cause, f"start `{name}` with empty state")

@@ -10,9 +10,10 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from stream_engine.actions.register import ActionRegister
 from stream_engine.core.events import Event
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Rejects
@@ -21,6 +22,7 @@ from stream_engine.core.tick import Tick
 from stream_engine.core.times import NO_TIME, US_PER_S, iso_time
 from stream_engine.kafka.messages import EventSink, reject_events
 from stream_engine.kafka.settings import KafkaSettings
+from stream_engine.kafka.storage.action_log import ActionLog
 from stream_engine.kafka.storage.checkpoints import CheckpointStore
 from stream_engine.kafka.storage.formats import BLOCK, TICKS_CHECKPOINT
 from stream_engine.kafka.storage.frames import Frame, stamp_frame, unpack_frame, upgrade_frame
@@ -56,6 +58,8 @@ class TicksUnit:
         self._stall_watch = StallWatch(context, self._merger)
         self._late_log = LateLog(context.settings[KafkaSettings].input_topic, _LATE_CAUSE)
         self._health_watch = HealthWatch(context)
+        self._action_log = ActionLog(context.layout, context.cluster)
+        self._actions = ActionRegister()
         self._input_partitions = 0
         self._sequence: int = cursor.get("sequence", 0)
         self._last_tick_s: int | None = cursor.get("last_tick_s")
@@ -73,6 +77,7 @@ class TicksUnit:
 
     async def run(self, checkpoint: Frame | None) -> None:
         context, merger = self._context, self._merger
+        self._actions = await self._action_log.read()
         if checkpoint:
             await context.thread.run(
                 merger.restore, upgrade_frame(TICKS_CHECKPOINT, checkpoint).arrays
@@ -200,6 +205,7 @@ class TicksUnit:
     async def _write(self, ticks: Iterable[Tick], phase: Phase) -> None:
         unwritten, has_more = iter(ticks), True
         while has_more and not self._context.stopping:
+            self._actions = await self._action_log.read()
             has_more = await self._context.thread.run(self._take_ticks, unwritten, phase)
             await self._commit()
 
@@ -224,6 +230,7 @@ class TicksUnit:
         if phase == Phase.LIVE and not self._has_told_start:
             log.info("Closing ticks, from %s.", iso_time(tick.time_s))
             self._has_told_start = True
+        tick = replace(tick, drawn_zones=self._actions.drawn_zones(""))
         self._output.frames.append((self._sequence, tick_frame(tick, phase, self._rejected)))
         self._rejected = Counter()
         self._sequence += 1

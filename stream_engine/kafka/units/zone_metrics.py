@@ -30,6 +30,8 @@ class ZoneMetrics:
             occupancy[index.names[number]] += int(counts[number])
             if (limit := index.zones[number].capacity) is not None:
                 capacity[index.names[number]] += limit
+        context.hide_others(context.metrics.occupancy, occupancy)
+        context.hide_others(context.metrics.capacity, capacity)
         for name, count in occupancy.items():
             context.show(context.metrics.occupancy, count, name)
             context.show(context.metrics.capacity, capacity.get(name), name)
