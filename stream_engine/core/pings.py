@@ -7,11 +7,14 @@ from typing import Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stream_engine.core.arrays import Floats, Ints, Ints32, Texts, stable_order
+from stream_engine.core.arrays import Bytes, Floats, Ints, Ints32, Texts, stable_order
 from stream_engine.core.columns import Columns
 from stream_engine.core.identity import keys_of
 from stream_engine.core.packed_texts import PackedTexts
 from stream_engine.core.rejects import Reason, Rejects
+
+FLEET = "=fleet"
+"""The attribute that holds each ping's fleet. No setting can give an attribute this name."""
 
 
 @dataclass(frozen=True)
@@ -60,4 +63,10 @@ class Pings(Columns):
         return self[stable_order(self.time_us - self.time_us.min())]
 
     def rejected(self, reason: Reason) -> Rejects:
-        return Rejects(np.full(len(self), reason, np.uint8), self.source, self.offset)
+        return self.judged(np.full(len(self), reason, np.uint8))
+
+    def judged(self, reasons: Bytes) -> Rejects:
+        """Those whose reason is not 0."""
+        rows = np.flatnonzero(reasons)
+        fleet = np.asarray(self.attributes[FLEET][rows]) if FLEET in self.attributes else None
+        return Rejects(reasons[rows], self.source[rows], self.offset[rows], fleet)

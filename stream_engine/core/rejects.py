@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 from typing_extensions import TypedDict
 
-from stream_engine.core.arrays import Bools, Bytes, Ints, Ints32
+from stream_engine.core.arrays import Bools, Bytes, Ints, Ints32, Texts
 from stream_engine.core.events import EventType
 
 
@@ -32,6 +32,8 @@ class Reason(IntEnum):
     NO_FIX = 15
     OUTSIDE_AREA = 16
     CONFLICT = 17
+    BAD_FLEET = 18
+    TOO_MANY_FLEETS = 19
 
     @property
     def label(self) -> str:
@@ -58,19 +60,31 @@ class Rejects:
     source: Ints32
     offset: Ints
     """With `source`, the record, as in `Pings`."""
+    fleet: Texts | None = None
+    """With `input.fleet`. Empty text where the record did not tell."""
 
     def __len__(self) -> int:
         return len(self.reason)
 
-    def __getitem__(self, rows: Bools) -> "Rejects":
-        return Rejects(self.reason[rows], self.source[rows], self.offset[rows])
+    def __getitem__(self, rows: Bools | Ints) -> "Rejects":
+        fleet = None if self.fleet is None else self.fleet[rows]
+        return Rejects(self.reason[rows], self.source[rows], self.offset[rows], fleet)
+
+    @property
+    def fleets(self) -> Texts:
+        return np.zeros(len(self), "S1") if self.fleet is None else self.fleet
+
+    def of_fleet(self, fleet: str) -> "Rejects":
+        return replace(self, fleet=np.full(len(self), fleet.encode())) if fleet else self
 
     @staticmethod
     def concat(parts: Sequence["Rejects"]) -> "Rejects":
+        has_fleets = any(part.fleet is not None for part in parts)
         return Rejects(
             np.concatenate([np.empty(0, np.uint8), *(part.reason for part in parts)]),
             np.concatenate([np.empty(0, np.int32), *(part.source for part in parts)]),
             np.concatenate([np.empty(0, np.int64), *(part.offset for part in parts)]),
+            np.concatenate([part.fleets for part in parts]) if has_fleets else None,
         )
 
     def counts(self) -> Counter[Reason]:

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 
+from stream_engine.core.fleets import MAX_FLEETS
 from stream_engine.core.rejects import Reason
-from stream_engine.core.settings.input import InputSettings
+from stream_engine.core.settings.input import MAX_FLEET_BYTES, InputSettings
 from stream_engine.engine.diagnosis import SHARED_IDS_STEP
 from stream_engine.feeds.fields.mapping import FieldMapping, quoted
 from stream_engine.feeds.fields.paths import PARENT, path_of
@@ -33,6 +34,9 @@ _USUAL_CAUSE = {
     Reason.GPS_ROLLOVER: "Times are 1,024 weeks old. The devices need a GPS rollover update.",
     Reason.TOO_MANY_OBJECTS: "There are more objects than input.max_objects. If the id is new "
     "in every ping, check input.id.",
+    Reason.BAD_FLEET: "Fleets' names are empty, placeholders like N/A, not one line of text, or "
+    f"over {MAX_FLEET_BYTES} bytes. Check input.fleet.",
+    Reason.TOO_MANY_FLEETS: f"There are more than {MAX_FLEETS:,} fleets. Check input.fleet.",
 }
 
 
@@ -52,6 +56,8 @@ class Findings:
         self.inherited_times = 0
         self.zoneless_times = 0
         self.repeated_hour_times = 0
+        self.of_other_fleets = 0
+        """Pings that `input.only_fleet` has left out."""
         self.positions = 0
         self.swapped = 0
         """Rejected positions that would be taken the other way round."""
@@ -97,6 +103,8 @@ class Findings:
     def notes(self, pings: int, skipped: int) -> list[str]:
         notes = [f"Records skipped as not being positions: {skipped:,}."] if skipped else []
         notes += self.remarks
+        if self.of_other_fleets:
+            notes.append(f"Pings of other fleets left out: {self.of_other_fleets:,}.")
         if self.zoneless_times:
             zone = self._settings.timezone or "UTC. If they are local, set input.timezone"
             notes.append(f"Times without a zone were read as {zone}.")

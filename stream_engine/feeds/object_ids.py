@@ -16,7 +16,7 @@ import polars as pl
 from stream_engine.core.errors import InputError
 from stream_engine.core.geo.sphere import distances_m, unit_vectors
 from stream_engine.core.identity import strings
-from stream_engine.core.pings import Pings
+from stream_engine.core.pings import FLEET, Pings
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.core.times import US_PER_S
 from stream_engine.feeds.fields.mapping import FieldMapping, Mapper, quoted
@@ -235,15 +235,15 @@ def _fault(raw: RawPings, mapping: FieldMapping, settings: InputSettings) -> str
 
 def _sample(batches: Iterable[RawPings], settings: InputSettings) -> _Sample:
     """The first valid pings. Only the gaps between times matter, so any reading of them will do."""
-    validator = Validator(settings.model_copy(update={"timezone": None}), Findings(settings))
+    plain = settings.model_copy(update={"timezone": None, "fleet": None})
+    validator = Validator(plain, Findings(settings))
     parts: list[_Sample] = []
     for raw in batches:
         if validator.time_format is None and any(votes := count_votes([raw])):
             validator.time_format = "month_first" if votes.month_first else "day_first"
         anyone = pl.repeat("0", len(raw.id), eager=True)
-        valid = validator.validate(
-            replace(raw, id=anyone, attributes={**raw.attributes, _ID: raw.id}), 0
-        )
+        fields = {name: column for name, column in raw.attributes.items() if name != FLEET}
+        valid = validator.validate(replace(raw, id=anyone, attributes={**fields, _ID: raw.id}), 0)
         parts += map(_sample_of, valid.pings.unpacked_pieces())
         if sum(len(part.pings) for part in parts) >= MAX_SAMPLE_PINGS:
             break

@@ -65,6 +65,7 @@ def read_positions(frame: object, settings: InputSettings) -> Pings | None:
 
 
 def _read_either_way(read: _Reader, settings: InputSettings, name: str) -> Pings:
+    settings = settings.model_copy(update={"fleet": None, "only_fleet": None})  # A route has none.
     if settings.crs:  # Degrees would also pass for metres, but not the other way round.
         with suppress(InputError):
             return _read(read, settings.model_copy(update={"crs": None}), name)

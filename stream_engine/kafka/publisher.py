@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from aiokafka import AIOKafkaProducer
 
-from stream_engine.core.pings import Pings
+from stream_engine.core.pings import FLEET, Pings
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import US_PER_S
 from stream_engine.feeds.messages import OWN_PING_HEADER
@@ -33,8 +33,11 @@ def ping_messages(pings: Pings) -> Iterator[tuple[bytes, bytes]]:
         "lon": pl.Series(pings.lon),
         "lat": pl.Series(pings.lat),
     }
+    if FLEET in pings.attributes:
+        fields["fleet"] = pl.Series(pings.attributes[FLEET]).cast(pl.String)
     for name, texts in pings.attributes.items():
-        fields.setdefault(name, pl.Series(texts).cast(pl.String))
+        if name != FLEET:
+            fields.setdefault(name, pl.Series(texts).cast(pl.String))
     values = pl.DataFrame(fields).to_struct().struct.json_encode().cast(pl.Binary)
     return zip(ids.to_list(), values.to_list(), strict=True)
 

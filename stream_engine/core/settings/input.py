@@ -2,9 +2,17 @@
 
 import io
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
 from stream_engine.core.errors import InputError
 from stream_engine.core.geo.projection import is_wgs84, transformer
@@ -12,6 +20,21 @@ from stream_engine.core.settings.base import AttachedFile, Section, TextList, Ti
 from stream_engine.core.settings.snapshots import ClusterSettings
 
 TIME_FORMATS = ("s", "ms", "us", "ns", "excel", "day_first", "month_first")
+MAX_FLEET_BYTES = 128
+NOT_IN_A_FLEET_NAME = "[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffd]"
+"""Control characters, line breaks, and the mark of text that was not Unicode."""
+ONE_FLEET = "@only_fleet"
+"""In place of a path: all pings are of `input.only_fleet`."""
+
+
+def _check_fleet_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name.encode()) <= MAX_FLEET_BYTES or re.search(NOT_IN_A_FLEET_NAME, name):
+        raise ValueError(f"should be a fleet's name: one line of up to {MAX_FLEET_BYTES} bytes")
+    return name
+
+
+FleetName = Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_check_fleet_name)]
 
 _Box = Annotated[
     tuple[float, float, float, float],
@@ -28,6 +51,8 @@ class InputSettings(Section):
     records: str | None = None
     id: str | None = None
     id_pattern: str | None = None
+    fleet: str | None = None
+    only_fleet: FleetName | None = None
     time: str | None = None
     lon: str | None = None
     lat: str | None = None
@@ -62,6 +87,23 @@ class InputSettings(Section):
         copy = self.model_copy()
         copy._cluster_radius_m = radius_m
         return copy
+
+    @property
+    def fleet_path(self) -> str:
+        """Empty if no field names the fleet."""
+        return "" if self.fleet == ONE_FLEET else self.fleet or ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_fleet(cls, values: Any) -> Any:
+        """So that `fleet` is set whenever pings and events have one."""
+        if not isinstance(values, dict):
+            return values
+        only = None if values.get("only_fleet") == "" else values.get("only_fleet")
+        path = None if values.get("fleet") == ONE_FLEET else values.get("fleet")
+        if only is None and not values.keys() & {"fleet", "only_fleet"}:
+            return values
+        return values | {"fleet": path or (None if only is None else ONE_FLEET), "only_fleet": only}
 
     @field_validator("encoding")
     @classmethod

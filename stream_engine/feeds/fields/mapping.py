@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from stream_engine.core.pings import FLEET
 from stream_engine.core.rejects import Reason
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.feeds.fields.names import (
@@ -93,7 +94,7 @@ class FieldMapping:
     def description(self) -> str:
         shown = [pair for pair in self.qualifiers.items() if pair[1] != self.fields.get("id")]
         pairs = [*self.fields.items(), *shown, *self.attributes.items()]
-        text = ", ".join(f"{role} = {quoted(path_of(field))}" for role, field in pairs)
+        text = ", ".join(f"{role.lstrip('=')} = {quoted(path_of(field))}" for role, field in pairs)
         return f"{self.preset.name}: {text}" if self.preset.name else text
 
 
@@ -122,6 +123,7 @@ class Mapper:
             preset = next(detected, NO_PRESET) if self.preset is NO_PRESET else self.preset
         fields, problem = self._fields(shape, preset)
         try:
+            fleet = shape.resolve(self.settings.fleet_path, within=preset.within)
             records = () if inherited else shape.resolve(self.settings.records or preset.records)
             attributes, rules = self._attribute_fields(shape, preset), _rules(shape, preset)
             qualifiers = find_qualifiers(
@@ -136,11 +138,16 @@ class Mapper:
                 rules = tuple(rule for rule in rules if rule.field)
         except AmbiguousFieldError as error:
             problem = RecordError(Reason.AMBIGUOUS_FIELD, f"{_both(error)} fit the same path.")
-            records, attributes, rules, qualifiers = (), {}, (), {}
+            fleet, records, attributes, rules, qualifiers = (), (), {}, (), {}
         step_s = self.settings.step_s or preset.step_s
-        others = _other_names(shape, fields, preset)
+        others = _other_names(shape, {**fields, FLEET: fleet}, preset)
         if self._all_fields:
             attributes = {name: ((name,),) for name in others}
+        if fleet:
+            attributes[FLEET] = fleet
+        elif self.settings.fleet_path and not problem:
+            cause = f"No field matches input.fleet = {quoted(self.settings.fleet_path)}."
+            problem = RecordError(Reason.BAD_FLEET, cause)
         scale = re.search(r"e[5-7]$", segments(path_of(fields.get("lat", ())))[-1])
         return FieldMapping(
             preset,
@@ -174,7 +181,8 @@ class Mapper:
         for role in (*ROLES, "polyline"):
             path = getattr(self.settings, role) or getattr(preset, role)
             try:
-                if field := shape.resolve(path, role, preset.within):
+                field = self._id_beside_fleet(shape, path, preset) if role == "id" else ()
+                if field := field or shape.resolve(path, role, preset.within):
                     fields[role] = field
             except AmbiguousFieldError as error:
                 fields[role] = ()
@@ -191,6 +199,14 @@ class Mapper:
         if doubts:
             return fields, RecordError(Reason.AMBIGUOUS_FIELD, " ".join(doubts))
         return fields, self._missing(fields, shape.scalars(preset.within))
+
+    def _id_beside_fleet(self, shape: Shape, path: str, preset: Preset) -> Field:
+        """A fleet's field, such as `fleet_id` or `user`, is no rival of the object's."""
+        if path != "?" or not (fleet := self.settings.fleet_path):
+            return ()
+        taken = {name for parts in shape.resolve(fleet, within=preset.within) for name in parts}
+        others = Shape([name for name in shape.names if name not in taken])
+        return others.resolve(path, "id", preset.within)
 
     def _missing(self, fields: dict[str, Field], names: Sequence[str]) -> RecordError | None:
         found = {*fields, *(("lon", "lat") if "polyline" in fields else ())}

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from stream_engine.core.pings import Pings
+from stream_engine.core.identity import keys_of
+from stream_engine.core.pings import FLEET, Pings
 
 REMEMBERED_PINGS = 200_000
 """At least. A repeat that is forgotten is sent again, and the worker drops it."""
@@ -18,7 +19,8 @@ class RepeatFilter:
         """Another position at the same time is no repeat: the worker must see that conflict."""
         if len(self._recent) >= REMEMBERED_PINGS:
             self._older, self._recent = self._recent, set()
-        fixes = pl.DataFrame([pings.key, pings.time_us, pings.lon, pings.lat]).hash_rows()
+        fleets = keys_of(pings.attribute(FLEET))
+        fixes = pl.DataFrame([fleets, pings.key, pings.time_us, pings.lon, pings.lat]).hash_rows()
         is_new = np.zeros(len(pings), np.bool_)
         for row, fix in enumerate(fixes.to_list()):
             is_new[row] = fix not in self._recent and fix not in self._older

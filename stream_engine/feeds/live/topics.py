@@ -35,6 +35,7 @@ class TopicDecoder:
         self._is_timed_on_arrival = "@received" in (settings.time or "")
         paths = {
             "id": settings.id and _whole_topic_as_key(settings.id),
+            "fleet": settings.fleet and _whole_topic_as_key(settings.fleet),
             "time": settings.time and settings.time.replace("@received", "@header.received"),
             "attributes": tuple(map(_whole_topic_as_key, settings.attributes)),
         }

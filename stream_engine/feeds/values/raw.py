@@ -1,11 +1,12 @@
 """What every reader gives: columns that have been mapped, but not yet judged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
-from stream_engine.core.arrays import Ints
+from stream_engine.core.arrays import Bools, Ints
 from stream_engine.core.rejects import Reason
 from stream_engine.feeds.fields.mapping import FieldMapping, Notation
 from stream_engine.feeds.fields.qualifiers import Qualifier
@@ -31,3 +32,21 @@ class RawPings:
     """The rows whose mapping knows how their values are written."""
     mapping: FieldMapping | None = None
     """That of most rows."""
+
+    def kept(self, is_kept: Bools) -> "RawPings":
+        """Only those rows."""
+        new_rows = np.cumsum(is_kept) - 1
+        return replace(
+            self,
+            id=self.id.filter(is_kept),
+            time=self.time.filter(is_kept),
+            lon=self.lon.filter(is_kept),
+            lat=self.lat.filter(is_kept),
+            offset=self.offset[is_kept],
+            attributes={name: each.filter(is_kept) for name, each in self.attributes.items()},
+            delay_us=np.broadcast_to(self.delay_us, len(is_kept))[is_kept],
+            qualifiers={kind: each.filter(is_kept) for kind, each in self.qualifiers.items()},
+            notations={
+                notation: new_rows[rows[is_kept[rows]]] for notation, rows in self.notations.items()
+            },
+        )

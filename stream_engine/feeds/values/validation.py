@@ -10,7 +10,7 @@ from stream_engine.core.arrays import Bools, Bytes, Floats, Ints, Texts
 from stream_engine.core.errors import InputError
 from stream_engine.core.identity import keys_of
 from stream_engine.core.packed_texts import sizes_of
-from stream_engine.core.pings import Pings
+from stream_engine.core.pings import FLEET, Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.core.times import NO_TIME
@@ -18,6 +18,7 @@ from stream_engine.feeds.fields.mapping import quoted
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.limits import MAX_ATTRIBUTE_BYTES, MAX_ID_BYTES, MAX_VALUE_CHARS
 from stream_engine.feeds.values.conversion import NOT_TEXT, to_numbers, to_text, to_utf8
+from stream_engine.feeds.values.fleet_names import with_fleet_names
 from stream_engine.feeds.values.marks import (
     PLACEHOLDERS,
     are_missing,
@@ -84,6 +85,7 @@ class Validator:
 
     def validate(self, raw: RawPings, source: int, arrivals: Arrivals | None = None) -> Decoded:
         """`arrivals` is None for a file."""
+        raw = with_fleet_names(raw, self._settings, self._findings)
         ids = self._ids(raw)
         lon, lat = self._positions.read(raw, is_file=arrivals is None)
         time_us = self._times(raw, ids, arrivals, (lon, lat))
@@ -99,15 +101,17 @@ class Validator:
         reason[(sizes_of(ids) == 0) | are_placeholders(pings.key)] = Reason.BAD_ID
         if raw.qualifiers or reason.any():
             self._heed_marks(raw, reason, lon, lat)
+        if FLEET in attributes:
+            reason[(sizes_of(attributes[FLEET]) == 0) & (reason != _SKIPPED)] = Reason.BAD_FLEET
         if not (raw.refused or reason.any()):
             return Decoded(pings, _NO_REJECTS, raw.skipped)
         is_skipped = reason == _SKIPPED
         bad = np.flatnonzero((reason != 0) & ~is_skipped)
         refused = np.array(raw.refused, np.int64).reshape(-1, 2)
-        offsets = np.concatenate([refused[:, 1], raw.offset[bad]])
-        reasons = np.concatenate([refused[:, 0].astype(np.uint8), reason[bad]])
-        order = np.argsort(offsets, kind="stable")
-        rejects = Rejects(reasons[order], np.full(len(order), source, np.int32), offsets[order])
+        sources = np.full(len(refused), source, np.int32)
+        unread = Rejects(refused[:, 0].astype(np.uint8), sources, refused[:, 1])
+        rejects = Rejects.concat([unread, pings.judged(reason * ~is_skipped)])
+        rejects = rejects[np.argsort(rejects.offset, kind="stable")]
         if len(bad):
             self._explain(raw, reason)
             self._explain_ranges(reason, lon, lat)
