@@ -73,6 +73,13 @@ class Layout:
         """Compacted only, so that retention takes no zone."""
         return Topic(self.actions, 1, _COMPACTED_CONFIG)
 
+    @property
+    def members(self) -> str:
+        return self.topic("internal.members")
+
+    def members_topic(self) -> Topic:
+        return Topic(self.members, 1, _MAP_CONFIG)
+
     def topic(self, suffix: str) -> str:
         return f"{self.settings.name}.{suffix}"
 
@@ -111,6 +118,7 @@ class Layout:
                 Topic(self.progress, 1, _COMPACTED_CONFIG),
                 Topic(self.map, 1, _MAP_CONFIG),
                 self.actions_topic(),
+                self.members_topic(),
                 *(Topic(self.topic(name), count) for name, count in self.outputs().items()),
             ]
         )

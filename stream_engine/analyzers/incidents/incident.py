@@ -12,6 +12,7 @@ from stream_engine.analyzers.incidents import events
 from stream_engine.analyzers.incidents.assessment import Observation, assess
 from stream_engine.analyzers.incidents.census import NO_IDS
 from stream_engine.analyzers.incidents.events import Assessment, Change, EndReason, Kind
+from stream_engine.analyzers.incidents.gazetteer import place_name
 from stream_engine.analyzers.incidents.settings import IncidentSettings
 from stream_engine.core.arrays import Array, Bytes, Floats, Texts
 from stream_engine.core.events import Event
@@ -268,20 +269,21 @@ class Incident(msgspec.Struct):
         shown, ruling = self.xyz, self.ruling
         if at_peak and self.peak_ruling:
             shown, ruling = self.peak_xyz, self.peak_ruling
+        middle = center(shown)
         return {
             "kind": self.kind,
             "assessment": self.assessment,
             "summary": self.account.summary if self.account else self._summary(at_peak),
             "score": round(self.score, 2),
             "start": iso_time(self.start_s),
-            "center": center(shown),
+            "center": middle,
             "outline": outline(shown),
             "size": self.size,
             "staying": self.staying,
             "expected_size": self.expected_size,
             "peak_size": self.account.peak_size if self.account else len(self.peak_xyz),
             "zone": ruling.name,
-            "place": None,
+            "place": place_name(*middle),
             "shared": self.shared,
             "capacity": ruling.capacity,
             "classes": self.classes,

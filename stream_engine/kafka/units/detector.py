@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer, IncidentNews
 from stream_engine.analyzers.incidents.events import Assessment
@@ -19,6 +19,7 @@ from stream_engine.kafka.client.batches import Batch, Destination
 from stream_engine.kafka.settings import KafkaSettings
 from stream_engine.kafka.storage.frames import Frame, upgrade_frame
 from stream_engine.kafka.storage.map_log import view_batches
+from stream_engine.kafka.storage.members_log import member_records
 from stream_engine.kafka.storage.progress import progress_record
 from stream_engine.kafka.storage.tick_log import SUMMARY_FORMAT
 from stream_engine.kafka.units.stage import ComputedTick, StageUnit
@@ -27,6 +28,11 @@ from stream_engine.web.live import LiveMap
 
 MAP_INTERVAL_S = 2
 """In a backfill, the map shows only one tick in so many seconds."""
+
+
+class _Kept(NamedTuple):
+    scores: list[Score]
+    members: list[tuple[bytes, bytes | None]]
 
 
 class DetectorUnit(StageUnit[Detector]):
@@ -57,9 +63,11 @@ class DetectorUnit(StageUnit[Detector]):
             self._follow_zones(self._stage)
         return events
 
-    def _keep(self, is_live: bool) -> list[Score]:
+    def _keep(self, is_live: bool) -> _Kept:
         self._unshown = self._stage.values if is_live else None
-        return read_scores(self._stage.values.of(PredictedPaths))
+        values = self._stage.values
+        members = list(member_records(values.of(IncidentNews), "")) if is_live else []
+        return _Kept(read_scores(values.of(PredictedPaths)), members)
 
     def _internal_batches(self, steps: Sequence[ComputedTick]) -> Iterator[Batch]:
         # An open incident may publish nothing for hours. This tells `alerts` what time it is, and
@@ -67,14 +75,16 @@ class DetectorUnit(StageUnit[Detector]):
         time_s, news = steps[-1].time_s, self._stage.values.of(IncidentNews)
         since_s = news.since_s if news else time_s
         progress = progress_record(time_s, since_s)
-        return Destination(self._context.layout.progress, [0]).batches([(b"detector", progress)])
+        layout, members = self._context.layout, (r for step in steps for r in step.kept.members)
+        yield from Destination(layout.members, [0]).batches(members)
+        yield from Destination(layout.progress, [0]).batches([(b"detector", progress)])
 
     async def _publish(self, steps: Sequence[ComputedTick]) -> None:
         await super()._publish(steps)
         for step in steps:
             if step.is_live and self._counted_scores is not None:
-                self._context.metrics.count_scores(step.kept, self._counted_scores)
-            self._counted_scores = step.kept
+                self._context.metrics.count_scores(step.kept.scores, self._counted_scores)
+            self._counted_scores = step.kept.scores
         self._zone_metrics.show(self._context, self._stage.values.of(Visits))
 
     async def _after_publishing(self, checkpoint_is_due: bool) -> None:
