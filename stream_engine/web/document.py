@@ -4,6 +4,7 @@ It holds frames, which each show one tick, and what spans them: the incidents' h
 feed's, the roads and the zones. The live map's has one frame, and a report's has many.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from stream_engine.core.tick import Tick
 from stream_engine.web.traffic import UNITS_PER_DEGREE, Detail, traffic_of
 from stream_engine.web.zones import zones_of
 
-VERSION = 1
+VERSION = 2
 """Of the document. Raise it with any change that an open page could not follow."""
 
 
@@ -69,6 +70,10 @@ class MapDocument:
             "feed": msgspec.structs.asdict(memory.feed),
             "rejected": memory.rejected,
             "total_incidents": memory.incidents.total,
+            "total_withdrawn": memory.incidents.withdrawn,
+            "left_out": memory.incidents.left_out,
+            "memory_s": self.history.memory_s if self.history.memory_s < math.inf else None,
+            "outages": memory.outages.spans,
             "histories": pack(orjson.Fragment(histories)),
             "roads": self.history.roads.packed(),
             "zones": self._zones,

@@ -5,14 +5,12 @@ import json
 import numpy as np
 import pytest
 
-from stream_engine.analyzers.incidents.analyzer import OpenIncident
-from stream_engine.analyzers.map_history import incident_log, roads
+from stream_engine.analyzers.map_history import roads
 from stream_engine.analyzers.map_history.analyzer import MEMORY_TICKS, MapHistory
 from stream_engine.analyzers.map_history.packing import pack
 from stream_engine.analyzers.map_history.series import Series
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.core.analyzer import Selection
-from stream_engine.core.events import Event
 from stream_engine.core.geo.sphere import lon_lat
 from stream_engine.core.identity import strings
 from stream_engine.core.pings import Pings
@@ -85,7 +83,8 @@ def test_a_report_keeps_to_its_bytes(monkeypatch):
     document = document_in(report_of(City().batches(), NO_PREDICTION))
     *kept, _ = (len(packed) for _, packed in document["frames"])
     assert 15_000 < sum(kept) <= 42_000
-    assert len(unpack(document["histories"])) == document["total_incidents"] >= 4
+    assert (document["total_incidents"], document["total_withdrawn"]) == (4, 1)
+    assert len(unpack(document["histories"])) == 5
 
 
 def test_a_restored_live_map_goes_on_alike_and_forgets():
@@ -102,7 +101,8 @@ def test_a_restored_live_map_goes_on_alike_and_forgets():
     first, second = (json.loads(view.document) | {"roads": None} for view in views)
     assert first == second
     assert first["feed"]["rows"][0][0] == moment[Tick].time_s - MEMORY_TICKS * 60
-    assert unpack(first["histories"])[0]["highlight_s"] >= first["feed"]["rows"][0][0]
+    (history,) = unpack(first["histories"])
+    assert history["sizes"]["rows"][0][0] == 9 * 60, "an open incident keeps its whole chart"
 
 
 def test_a_series_keeps_every_peak():
@@ -113,24 +113,6 @@ def test_a_series_keeps_every_peak():
     peaks = np.maximum.reduceat(values, np.arange(0, len(values), series.step // 60))
     assert 50 <= len(series.rows) <= 100
     assert [value for _, value in series.rows] == peaks.tolist()
-
-
-def test_the_log_keeps_the_most_urgent(monkeypatch):
-    monkeypatch.setattr(incident_log, "MAX_OPEN", 2)
-    monkeypatch.setattr(incident_log, "MAX_HISTORIES", 3)
-
-    def incident(name, assessment, size):
-        data = {"assessment": assessment, "size": size, "expected_size": None}
-        return OpenIncident(name, "active", data)
-
-    log, depot = incident_log.IncidentLog(60), incident("depot", "routine", 90)
-    log.observe(0, [incident("yard", "muted", 99), depot, incident("rally", "unusual", 10)], [])
-    assert [each["id"] for each in log.shown] == ["rally", "depot"]
-    ended = Event("incident.ended", "rally", 60, {"reason": "dispersed"})
-    for tick in range(1, 5):
-        log.observe(tick * 60, [depot, incident(f"rank-{tick}", "routine", 10 + tick)], [ended])
-    assert (set(log.histories), log.total) == ({"rally", "depot", "rank-4"}, 7)
-    assert (log.histories["rally"].ended_s, log.histories["rally"].reason) == (60, "dispersed")
 
 
 def test_the_road_sketch_is_bounded_and_favours_busy_cells(monkeypatch):
@@ -155,16 +137,3 @@ def test_a_detailed_zone_is_thinned():
     file = FileContent("zones.json", json.dumps(feature).encode())
     (zone,) = zones.zones_of(settings_with(incidents={"zones": file}))
     assert zones.MAX_CORNERS / 2 < len(zone["polygons"][0][0]) <= zones.MAX_CORNERS
-
-
-def test_the_log_ranks_by_score_and_a_disruption_peaks_under_its_last_kind():
-    def incident(name, kind, size, **score):
-        data = {"assessment": "unusual", "kind": kind, "size": size, "expected_size": 30}
-        return OpenIncident(name, "active", data | score)
-
-    log, rally = incident_log.IncidentLog(60), incident("rally", "gathering", 90, score=2)
-    log.observe(0, [rally, incident("street", "surge", 70, score=3)], [])
-    released = incident("released", "gathering", 200)
-    log.observe(60, [released, rally, incident("street", "closure", 0, score=3)], [])
-    assert [each["id"] for each in log.shown] == ["street", "rally", "released"]
-    assert log.histories["street"].highlight["kind"] == "closure"

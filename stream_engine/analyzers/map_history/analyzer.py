@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_engine.analyzers.incidents.analyzer import IncidentNews
 from stream_engine.analyzers.map_history.incident_log import IncidentLog
+from stream_engine.analyzers.map_history.outages import Outages
 from stream_engine.analyzers.map_history.roads import RoadSketch
 from stream_engine.analyzers.map_history.series import Series
 from stream_engine.core.analyzer import Analyzer
@@ -26,13 +27,16 @@ class Memory(msgspec.Struct):
     feed: Series
     """Pings per tick."""
     rejected: dict[str, int] = {}
+    outages: Outages = msgspec.field(default_factory=Outages)
 
 
 class MapHistory(Analyzer):
     def __init__(self, settings: Settings, memory_ticks: float = MEMORY_TICKS) -> None:
         self.limits_hit = Counter()
         self._interval_s = settings.snapshot.interval_s
-        self._memory_s = memory_ticks * self._interval_s
+        self._outage_s = max(settings.snapshot.max_gap_s, 2 * self._interval_s)
+        self.memory_s = memory_ticks * self._interval_s
+        """How long it keeps what is over."""
         self.roads = RoadSketch()
         self.finish()
 
@@ -41,11 +45,12 @@ class MapHistory(Analyzer):
         still_open, events = (news.open_incidents(), news.events) if news else ([], [])
         incidents.observe(tick.time_s, still_open, events)
         feed.add(tick.time_s, len(tick.pings))
+        self.memory.outages.add(tick.pings, self._outage_s)
         self.count_rejects(tick.rejected)
         self.roads.add(tick.pings)
-        if self._memory_s < math.inf:
-            incidents.forget_before(tick.time_s - self._memory_s)
-            feed.forget_before(tick.time_s - self._memory_s)
+        if self.memory_s < math.inf:
+            for each in (incidents, feed, self.memory.outages):
+                each.forget_before(tick.time_s - self.memory_s)
         return []
 
     def count_rejects(self, rejected: Mapping[str, int]) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_engine.analyzers.map_history.packing import pack
-from stream_engine.core.arrays import Ints
+from stream_engine.core.arrays import Floats, Ints
 from stream_engine.core.pings import Pings
 from stream_engine.core.state import State
 
@@ -49,6 +49,11 @@ class RoadSketch:
             cells, visits = cells[kept], visits[kept]
         self._cells, self._visits, self._packed = cells, visits, None
         self._waiting, self._waiting_count = [], 0
+
+    def places(self) -> Floats:
+        """The cells, as (lon, lat)."""
+        rows, columns = np.divmod(self._cells, _COLUMNS)
+        return np.column_stack([columns / CELLS_PER_DEGREE - 180, rows / CELLS_PER_DEGREE - 90])
 
     def packed(self) -> str:
         self._packed = self._packed or pack(

@@ -10,8 +10,11 @@ class Series(msgspec.Struct):
     step: int
     max_rows: int
     rows: list[list[int]] = []
+    last: int = 0
+    """The time of the last values, which a row's own time may be up to a step before."""
 
     def add(self, time: int, *values: int) -> None:
+        self.last = time
         self._merge([time, *values])
         while len(self.rows) > self.max_rows:
             self.step *= 2

@@ -13,19 +13,53 @@ class Player {
     const [min, max] = [stops[0], stops.at(-1)];
     this.slider = el("input", { type: "range", min, max, ariaLabel: "Time" });
     this.slider.oninput = () => this.go(this.nearest(+this.slider.value));
-    this.slider.onkeydown = (event) => {
-      const step = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
-      if (step) { event.preventDefault(); this.go(this.#index + step); }
-      if (event.key === " ") this.#toggle();
-    };
+    addEventListener("keydown", (event) => this.#press(event));
     byId("side").onpointerdown = () => { if (this.#timer !== null) this.#toggle(); }; // Or the card moves.
-    const chart = new Chart(timeline, min, max, 1.6 * greatest(timeline, 1)).area(1)
+    const rows = timeline.rows.filter(([progress]) => min <= progress && progress <= max);
+    const chart = new Chart({ rows }, min, max, 1.6 * greatest(timeline, 1)).area(1)
       .band(2, "unusual", 0).band(3, "learning", 16).band(4, "forecast", 32);
     const labels = [0, 0.25, 0.5, 0.75, 1].map((share) => clock.dated(this.times[this.nearest(min + share * (max - min))]));
     const title = "The number of objects, and when incidents were open";
-    byId("timeline").append(this.#button, el("div.track.object", { title }, chart.element, this.slider,
-      el("div.axis.dim", {}, ...labels.map((label) => el("span", {}, label)))));
+    byId("timeline").append(this.#button, el("div.track.object", { title }, chart.element, this.#outageMarks(), this.slider,
+      el("div.axis.dim", {}, ...labels.map((label) => el("span", {}, label))),
+      el("small.omitted", {}, omissionsOf(doc).join(" "))));
     byId("timeline").hidden = false;
+    view.addEventListener("show", () => {
+      const outage = view.frame.objects ? null : doc.outages.find(([fromS, toS]) => fromS <= view.frame.time_s && view.frame.time_s < toS);
+      if (outage) notify(this.#tell(outage));
+    });
+  }
+
+  /** On the slider, or with nothing in focus. */
+  #press(event) {
+    const isOnSlider = event.target === this.slider;
+    if ((!isOnSlider && event.target !== document.body) || event.altKey || event.ctrlKey || event.metaKey) return;
+    const steps = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity, ...(isOnSlider && { ArrowDown: -1, ArrowUp: 1 }) };
+    if (event.key in steps) this.go(this.#index + steps[event.key]);
+    else if (event.key === " ") this.#toggle();
+    else return;
+    event.preventDefault();
+  }
+
+  #tell([fromS, toS]) {
+    const { clock } = this.view;
+    return `No ping came for ${duration(toS - fromS)}, from ${clock.dated(fromS)} to ${clock.near(toS, fromS)}.`;
+  }
+
+  /** An outage has no objects, and so no width on the slider. A mark stands for it. */
+  #outageMarks() {
+    const { stops, times } = this;
+    return el("div.outages", {}, ...this.view.doc.outages.map((outage) => {
+      const index = Math.max(0, times.findLastIndex((timeS) => timeS < outage[1]));
+      const mark = el("button.outage", { title: this.#tell(outage), ariaLabel: this.#tell(outage), onclick: () => this.go(index) });
+      mark.style.left = `${(100 * (stops[index] - stops[0])) / Math.max(stops.at(-1) - stops[0], 1)}%`;
+      return mark;
+    }));
+  }
+
+  frameNear(timeS) {
+    const gaps = this.times.map((each) => Math.abs(each - timeS));
+    return gaps.indexOf(Math.min(...gaps));
   }
 
   nearest(progress) {
@@ -61,6 +95,20 @@ class Player {
   }
 }
 
+function headingOf({ timeline: { from_s, to_s, total_outages }, outages }) {
+  const longest = duration(Math.max(...outages.map(([fromS, toS]) => toS - fromS)));
+  const silence = total_outages > 1 ? `${count(total_outages)} outages of up to ${longest}` : `an outage of ${longest}`;
+  return `Replay of ${duration(to_s - from_s)}${total_outages ? `, with ${silence}` : ""}`;
+}
+
+function omissionsOf({ timeline: { ticks, stray_pings, total_outages }, frames, outages }) {
+  return [
+    frames.length < ticks && `The slider has ${count(frames.length)} of ${count(ticks)} moments. Incidents were followed through all.`,
+    stray_pings > 0 && `Stray pings, far from this period: ${count(stray_pings)}.`,
+    outages.length < total_outages && `The ${count(outages.length)} longest outages are marked.`,
+  ].filter(Boolean);
+}
+
 const doc = embedded(), view = new View({ isLive: false });
 view.basemap.setTiles(doc.tiles);
 setTitle(doc.name);
@@ -68,11 +116,13 @@ if (doc.frames.length) {
   await view.load(doc);
   const player = new Player(view);
   view.onPeak = (history) => player.go(player.bestFor(history));
+  view.onTime = (timeS) => player.go(player.frameNear(timeS));
   // It opens on the most urgent incident, or else on the busiest time.
-  const [worst] = [...view.histories.values()].sort((first, second) => byUrgency(first.highlight, second.highlight));
+  const [worst] = [...view.histories.values()].filter(({ told }) => told.status !== "withdrawn")
+    .sort((first, second) => byUrgency(first.highlight, second.highlight));
   const busiest = doc.timeline.rows.reduce((best, row) => (row[1] > best[1] ? row : best));
   await player.go(worst ? player.bestFor(worst) : player.nearest(busiest[0]));
-  byId("status").textContent = `Replay of ${duration(player.times.at(-1) - player.times[0])}`;
+  byId("status").textContent = headingOf(doc);
 } else {
-  notify("The input spans no tick, so there is nothing to show.");
+  notify("The pings span too short a time, so there is nothing to show.");
 }
