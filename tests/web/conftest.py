@@ -19,6 +19,11 @@ def browser():
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+        # No page can reach a tile provider, or any other host.
+        flags += [
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+        ]
         yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
