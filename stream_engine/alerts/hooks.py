@@ -3,6 +3,7 @@
 import base64
 import hmac
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from datetime import tzinfo
 from typing import Any, ClassVar
@@ -51,7 +52,11 @@ class Hook(ABC):
         return {}
 
     def _summary(self, notice: Notice) -> str:
-        return summary(notice, self._named(notice).get("object"))
+        object_id = self._named(notice).get("object")
+        if notice.change is None:
+            return summary(notice, object_id)
+        going_on = summary(msgspec.structs.replace(notice, state="firing"), object_id)
+        return f"{notice.handling.sentence(notice.change, self._zone)} {going_on}"
 
     def _named(self, notice: Notice) -> dict[str, str]:
         """The object, if the notice is of one and this hook asks for its id."""
@@ -72,11 +77,14 @@ class Webhook(Hook):
             "alert": notice.state,
             "summary": self._summary(notice),
             **self._named(notice),
+            **notice.handling.fields(notice.change),
         }
 
     def headers(self, notices: Sequence[Notice], body: bytes, now_s: float) -> dict[str, str]:
         (notice,) = notices
         key, timestamp = f"{notice.event.id}-{notice.state}", str(int(now_s))
+        if notice.handling.revision:
+            key += f"-{notice.handling.revision}" + f"-{notice.change}" * bool(notice.change)
         signed = f"{key}.{timestamp}.".encode() + body
         digests = (hmac.digest(secret, signed, "sha256") for secret in self.settings.signing_keys)
         return {
@@ -125,6 +133,7 @@ class Alertmanager(Hook):
                 "size": str(facts.size),
                 **dict(zip(("lon", "lat"), map(str, facts.center or ()), strict=False)),
                 **self._named(notice),
+                **notice.handling.fields(None),
             },
             "startsAt": iso_time(notice.page.opened_s),
             "endsAt": iso_time(max(ends_s, notice.page.opened_s)),
@@ -142,15 +151,17 @@ class Slack(Hook):
         ranked = sorted(notices, key=_urgency, reverse=True)
         lines = [self._line(notice) for notice in ranked[: self._MAX_LINES]]
         if rest := ranked[self._MAX_LINES :]:
-            firing = sum(notice.state == "firing" for notice in rest)
-            lines.append(f"And {firing} more firing, and {len(rest) - firing} more resolved.")
+            counts = Counter[str](notice.change or notice.state for notice in rest)
+            more = (f"{counts[name]} more {name}" for name in {"firing": 0, "resolved": 0} | counts)
+            lines.append(f"And {', and '.join(more)}.")
         text = "\n".join(lines).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
         return {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
     def _line(self, notice: Notice) -> str:
         time = local_time(notice.event.time.timestamp(), self._zone)
         origin = self._pipeline, notice.event.subject, time
-        return f"[{notice.state.upper()}] {self._summary(notice)} ({', '.join(origin)})"
+        label = (notice.change or notice.state).upper()
+        return f"[{label}] {self._summary(notice)} ({', '.join(origin)})"
 
 
 class PagerDuty(Hook):
@@ -166,21 +177,23 @@ class PagerDuty(Hook):
 
     def payload(self, notices: Sequence[Notice], now_s: float) -> Any:
         (notice,), secret = notices, self.settings.secret
-        event = notice.event
+        event, verb = notice.event, "trigger" if notice.state == "firing" else "resolve"
+        if notice.change == "acknowledged":
+            verb = "acknowledge"
         action = {
             "routing_key": secret and secret.get_secret_value(),
-            "event_action": "trigger" if notice.state == "firing" else "resolve",
+            "event_action": verb,
             "dedup_key": f"{self._pipeline[:54]}/{event.subject}",  # At most 255 characters.
         }
         details = {
-            "summary": self._summary(notice),
+            "summary": self._summary(notice)[:1024],
             "source": self._pipeline,
             "severity": _severity(notice),
             "timestamp": iso_time(event.time.timestamp()),
             "class": event.data.kind,
             "custom_details": event.data,
         }
-        return {**action, "payload": details} if notice.state == "firing" else action
+        return {**action, "payload": details} if verb == "trigger" else action
 
 
 def make_hook(name: str, settings: HookSettings, pipeline: str, zone: tzinfo | None = None) -> Hook:
@@ -195,7 +208,8 @@ def make_hook(name: str, settings: HookSettings, pipeline: str, zone: tzinfo | N
 
 
 def _urgency(notice: Notice) -> tuple[bool, float, int]:
-    return notice.state == "firing", notice.event.data.score, notice.event.data.objects_affected
+    is_start = notice.state == "firing" and notice.change is None
+    return is_start, notice.event.data.score, notice.event.data.objects_affected
 
 
 def _severity(notice: Notice) -> str:

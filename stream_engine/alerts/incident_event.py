@@ -30,6 +30,7 @@ class IncidentFacts(msgspec.Struct, frozen=True):
     route: str | None = None
     dwell_s: float | None = None
     max_stay_s: float | None = None
+    fleet: str = ""
 
     @property
     def objects_affected(self) -> int:
@@ -47,6 +48,10 @@ class IncidentEvent(msgspec.Struct, frozen=True):
     """The whole event, as it was published, but with no object id."""
     object_id: str | None = None
     """If it is of one object, and some hook asks for ids."""
+
+    @property
+    def key(self) -> str:
+        return incident_key(self.data.fleet, self.subject)
 
     @property
     def name(self) -> str:
@@ -73,6 +78,11 @@ class IncidentEvent(msgspec.Struct, frozen=True):
             and (not hook.zones or self.data.zone in hook.zones)
             and (hook.forecasts or self.name != events.FORECAST)
         )
+
+
+def incident_key(fleet: str, incident: str) -> str:
+    """Ids collide between fleets. An id has no space."""
+    return f"{incident} {fleet}" if fleet else incident
 
 
 def read_incident_event(message: bytes) -> IncidentEvent | None:
@@ -103,4 +113,6 @@ def presumed_end(last: IncidentEvent, time_s: int) -> Event:
         "merged_into": None,
         "was_unusual": last.data.assessment == "unusual" and not is_forecast,
     }
+    if last.data.fleet:
+        data["fleet"] = last.data.fleet
     return Event(events.ENDED, last.subject, time_s, data)

@@ -26,11 +26,13 @@ class KafkaNames:
         self.incidents = f"{pipeline}.incidents"
         self.inputs = {self._layout.topic(each): each for each in settings[AlertSettings].topics}
         """The topics of events, each with the part of its name that follows the pipeline's."""
+        self.actions = self._layout.actions
         self.progress = f"{pipeline}.internal.progress"
         self.journal = f"{pipeline}.internal.alerts"
 
     def topics(self) -> list[Topic]:
         compacted = [Topic(name, 1, _COMPACTED) for name in (self.progress, self.journal)]
+        compacted.append(self._layout.actions_topic())
         partitions = self._layout.outputs()
         return [*(Topic(name, partitions[each]) for name, each in self.inputs.items()), *compacted]
 

@@ -38,6 +38,8 @@ class LeaderSession:
         hooks = settings[AlertSettings].hooks
         self.state, self.intake, self._journal = AlertState(hooks, stored), intake, journal
         self._names, self._progress_offsets = KafkaNames(settings), {0: 0}
+        self._action_offsets = {0: 0}
+        """They are not saved: each session reads all actions, which are compacted."""
         self.policy = PagingPolicy(settings, self.state, metrics)
         self._senders = [
             HookSender(
@@ -60,6 +62,9 @@ class LeaderSession:
             if topic == self._names.progress:
                 self.policy.take_progress(upgrade_progress(message), time.time())
                 self._progress_offsets[partition] = record.offset + 1
+            elif topic == self._names.actions:
+                self.policy.take_action(record.offset, record.key, record.value)
+                self._action_offsets[partition] = record.offset + 1
             elif topic == self._names.incidents:
                 self.policy.take_incident(*place, message, time.time())
             else:
@@ -70,6 +75,7 @@ class LeaderSession:
         self._log_start()
         offsets = {name: self.state.offsets_of(each) for name, each in self._names.inputs.items()}
         offsets[self._names.progress] = self._progress_offsets
+        offsets[self._names.actions] = self._action_offsets
         reading = asyncio.create_task(self.intake.run(offsets))
         sending = [asyncio.create_task(sender.run()) for sender in self._senders]
         tasks = [reading, *sending, asyncio.create_task(self._keep_saving())]

@@ -24,7 +24,7 @@ class AlertMetrics:
             "oldest_waiting_timestamp_seconds", "When the oldest of them was made, or 0", "hook"
         )
         for hook in hooks:
-            for outcome in ("delivered", "failed", "refused", "expired"):
+            for outcome in ("delivered", "failed", "refused", "expired", "muted"):
                 self.notices.labels(hook, outcome)
         self.show(None)
 

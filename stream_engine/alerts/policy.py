@@ -9,9 +9,12 @@ import logging
 
 import msgspec
 
+from stream_engine.actions.record import Key
+from stream_engine.actions.register import ActionRegister
 from stream_engine.alerts.incident_event import (
     IncidentEvent,
     as_incident_event,
+    incident_key,
     presumed_end,
     read_incident_event,
 )
@@ -47,6 +50,9 @@ class PagingPolicy:
         incidents = (each for each in state.incidents.values() if not each.is_of_object)
         self._event_s = max((each.time.timestamp() for each in incidents), default=0)
         """Of the detector's latest event. In a backfill, the shards' events run ahead of it."""
+        self._actions = ActionRegister()
+        self._acted_on = set(state.incidents)
+        """The incidents whose actions may have changed since the last review."""
         self.has_caught_up = self._is_backfill = self._has_told_of_holding = False
 
     def take_incident(self, partition: int, offset: int, message: bytes, now_s: float) -> None:
@@ -71,7 +77,7 @@ class PagingPolicy:
             log.warning("Skipped offset %d of partition %d of %s.", offset, partition, topic)
             return
         for event in events:
-            if not (event.subject in state.incidents if event.is_end else state.is_wanted(event)):
+            if not (event.key in state.incidents if event.is_end else state.is_wanted(event)):
                 continue
             if event.is_end or len(state.incidents) < MAX_OPEN:
                 self._take(event, now_s)
@@ -81,8 +87,24 @@ class PagingPolicy:
     def _take(self, event: IncidentEvent, now_s: float) -> None:
         self._is_backfill |= not self._liveness.is_fresh(event.time.timestamp(), now_s)
         self.state.record(event, now_s)
-        if self.has_caught_up and not self._is_backfill:
-            self.state.page(event.subject, now_s)
+        if not self.has_caught_up:
+            self._acted_on.add(event.key)
+            return
+        self._follow_actions(event.key, now_s)
+        if not self._is_backfill:
+            self.state.page(event.key, now_s)
+
+    def take_action(self, offset: int, key: bytes | None, value: bytes | None) -> None:
+        if about := self._actions.take(key, value, offset):
+            self._acted_on.add(incident_key(about.fleet, about.subject))
+
+    def _follow_actions(self, incident: str, now_s: float) -> None:
+        if event := self.state.incidents.get(incident):
+            about = event.data.fleet, event.subject
+            acknowledgement = self._actions.get(Key("acknowledgement", *about))
+            mute = self._actions.get(Key("mute", *about))
+            mute = mute if mute and mute.holds_at(now_s) else None
+            self.state.handle(incident, acknowledgement, mute, now_s)
 
     def take_progress(self, message: bytes, now_s: float) -> None:
         try:
@@ -100,12 +122,15 @@ class PagingPolicy:
             return
         self._end_the_forgotten(now_s)
         self._end_the_lapsed(now_s)
+        for incident in sorted(self._acted_on.union(filter(state.is_muted, state.handled))):
+            self._follow_actions(incident, now_s)
+        self._acted_on.clear()
         self.has_caught_up, has_stale = True, False
         for event in sorted((state.incidents[each] for each in state.held), key=lambda r: r.time):
             if is_live or (
                 not self._is_backfill and liveness.is_fresh(event.time.timestamp(), now_s)
             ):
-                state.page(event.subject, now_s)
+                state.page(event.key, now_s)
             else:
                 has_stale = True
         if has_stale and not self._has_told_of_holding:

@@ -83,6 +83,8 @@ class HookSender:
         for number, notice in list(self._state.oldest_notices(self._hook.name)):
             if self._has_expired(notice, now_s):
                 self._finish(number, notice, "expired")
+            elif notice.state == "firing" and self._state.is_muted(notice.event.key):
+                self._finish(number, notice, "muted")
             elif (due_s := self._retries.get(number, _Retry()).due_s) <= now_s:
                 due.append((due_s, number, notice))
         return {number: notice for _, number, notice in sorted(due)[: self._hook.max_batch]}
@@ -124,12 +126,14 @@ class HookSender:
                 self._metrics.notices.labels(self._hook.name, "failed").inc()
 
     def _finish(self, number: int, notice: Notice, outcome: str) -> None:
-        name, incident = self._hook.name, notice.event.subject
+        name, incident = self._hook.name, notice.event.key
         self._state.settle(name, number)
         self._retries.pop(number, None)
         self._metrics.notices.labels(name, outcome).inc()
-        level = logging.INFO if outcome == "delivered" else logging.ERROR
-        log.log(level, "Hook %s, %s %s: %s.", name, incident, notice.state, outcome)
+        level = logging.INFO if outcome in ("delivered", "muted") else logging.ERROR
+        log.log(
+            level, "Hook %s, %s %s: %s.", name, incident, notice.change or notice.state, outcome
+        )
         self._resolved.pop(incident, None)
         if notice.state == "resolved" and isinstance(self._hook, Alertmanager):
             self._resolved[incident] = notice, time.time()
@@ -155,10 +159,10 @@ class HookSender:
             for incident, (notice, sent_s) in self._resolved.items()
             if now_s - sent_s < hook.REPEAT_RESOLVED_FOR_S
         }
-        waiting = {notice.event.subject for notice in state.outbox[hook.name].values()}
+        waiting = {notice.event.key for notice in state.outbox[hook.name].values()}
         firing = [
-            Notice("firing", state.incidents[incident], page, now_s)
+            state.notice("firing", state.incidents[incident], page, now_s)
             for incident, page in state.pages[hook.name].items()
         ]
         resolved = [notice for notice, _ in self._resolved.values()]
-        return [notice for notice in firing + resolved if notice.event.subject not in waiting]
+        return [notice for notice in firing + resolved if notice.event.key not in waiting]

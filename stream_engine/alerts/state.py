@@ -4,7 +4,11 @@ Rules:
 - An incident has at most one page at a hook at a time. Opening it makes a `firing` notice.
 - A page closes when its incident ends, or gets an assessment that the hook does not ask for. That
   makes a `resolved` notice. Size and zone never close a page, because they waver.
+- A mute closes the incident's pages, since a pager would go on escalating them, and opens none
+  while it lasts. An acknowledgement, or its withdrawal, makes a `firing` notice for each open page.
 - Notices are numbered, and those of one incident leave for a hook in that order.
+
+An incident is known by `IncidentEvent.key`.
 """
 
 import secrets
@@ -14,6 +18,8 @@ from typing import Literal
 
 import msgspec
 
+from stream_engine.actions.record import Action
+from stream_engine.alerts.handling import UNHANDLED, Change, Handling
 from stream_engine.alerts.incident_event import IncidentEvent
 from stream_engine.alerts.settings import INCIDENTS, TOPICS, HookSettings
 from stream_engine.core.errors import EngineError
@@ -27,7 +33,7 @@ _UNSAVED_RECORDS = 10_000
 
 
 def _without_objects(entry: tuple[str, bytes]) -> tuple[str, bytes]:
-    """Version 2 may also have the pages of single objects, and their topics' offsets."""
+    """Version 2 may also have fleets, actions, single objects' pages and their topics' offsets."""
     return entry
 
 
@@ -44,12 +50,15 @@ class Page(msgspec.Struct, frozen=True):
 
 
 class Notice(msgspec.Struct, frozen=True):
-    """One notification for one hook: that a page has opened, or closed."""
+    """One notification for one hook: that a page has opened, closed, or been acted on."""
 
     state: Literal["firing", "resolved"]
     event: IncidentEvent = msgspec.field(name="report")
     page: Page
     made_s: float
+    handling: Handling = UNHANDLED
+    change: Change | None = None
+    """The action that brought it about, if one did."""
 
 
 class _Cursor(msgspec.Struct):
@@ -70,6 +79,8 @@ class AlertState:
         self.cursor = _Cursor()
         self._unsaved_records = 0
         self.incidents: dict[str, IncidentEvent] = {}
+        self.handled: dict[str, Handling] = {}
+        """The open incidents that someone has acted on."""
         self.pages: dict[str, dict[str, Page]] = {hook: {} for hook in hooks}
         self.outbox: dict[str, dict[int, Notice]] = {hook: {} for hook in hooks}
         self.held: set[str] = set()
@@ -114,7 +125,7 @@ class AlertState:
 
     def record(self, event: IncidentEvent, now_s: float) -> None:
         """Take in an incident's latest event. It may close pages, but opens none."""
-        incident, has_ended = event.subject, event.is_end
+        incident, has_ended = event.key, event.is_end
         if has_ended:
             self.incidents.pop(incident, None)
         else:
@@ -123,7 +134,26 @@ class AlertState:
         for hook, route in self._hooks.items():
             is_over = has_ended or event.data.assessment not in route.assessments
             if is_over and (page := self._take_page(hook, incident)):
-                self._enqueue(hook, Notice("resolved", event, page, now_s))
+                self._enqueue(hook, self.notice("resolved", event, page, now_s))
+        if has_ended and incident in self.handled:
+            del self.handled[incident]
+            self._changes[f"handled/{incident}"] = None
+        self._hold_if_wanted(incident)
+
+    def handle(
+        self, incident: str, acknowledgement: Action | None, mute: Action | None, now_s: float
+    ) -> None:
+        """Take in the actions that are in force for an open incident. It opens no page."""
+        event, old = self.incidents[incident], self.handled.get(incident, UNHANDLED)
+        if (acknowledgement, mute) == (old.acknowledgement, old.mute):
+            return
+        new = Handling(acknowledgement, mute, old.revision + 1)
+        self.handled[incident] = self._changes[f"handled/{incident}"] = new
+        for hook in self._hooks:
+            if acknowledgement != old.acknowledgement:
+                self._tell_acknowledgement(hook, incident, now_s)
+            if mute and (page := self._take_page(hook, incident)):
+                self._enqueue(hook, self.notice("resolved", event, page, now_s, "muted"))
         self._hold_if_wanted(incident)
 
     def page(self, incident: str, now_s: float) -> None:
@@ -131,19 +161,34 @@ class AlertState:
             if len(self.outbox[hook]) < MAX_WAITING:
                 page = Page(self.incidents[incident], now_s)
                 self.pages[hook][incident] = self._changes[f"page/{hook}/{incident}"] = page
-                self._enqueue(hook, Notice("firing", page.event, page, now_s))
+                self._enqueue(hook, self.notice("firing", page.event, page, now_s))
+                if self.handled.get(incident, UNHANDLED).acknowledgement:
+                    self._tell_acknowledgement(hook, incident, now_s)
         self._hold_if_wanted(incident)
+
+    def notice(
+        self,
+        state: Literal["firing", "resolved"],
+        event: IncidentEvent,
+        page: Page,
+        now_s: float,
+        change: Change | None = None,
+    ) -> Notice:
+        return Notice(state, event, page, now_s, self.handled.get(event.key, UNHANDLED), change)
 
     def oldest_notices(self, hook: str) -> Iterator[tuple[int, Notice]]:
         """Each incident's oldest notice."""
         seen = set()
         for number, notice in self.outbox[hook].items():
-            if notice.event.subject not in seen:
-                seen.add(notice.event.subject)
+            if notice.event.key not in seen:
+                seen.add(notice.event.key)
                 yield number, notice
 
     def is_open(self, hook: str, page: Page) -> bool:
-        return self.pages[hook].get(page.event.subject) == page
+        return self.pages[hook].get(page.event.key) == page
+
+    def is_muted(self, incident: str) -> bool:
+        return self.handled.get(incident, UNHANDLED).mute is not None
 
     def settle(self, hook: str, number: int) -> None:
         """The notice is delivered, or given up."""
@@ -153,6 +198,13 @@ class AlertState:
     def pause(self, hook: str, until_s: float) -> None:
         self.cursor.paused_until_s[hook] = until_s
         self._changes["cursor"] = self.cursor
+
+    def _tell_acknowledgement(self, hook: str, incident: str, now_s: float) -> None:
+        if (page := self.pages[hook].get(incident)) and len(self.outbox[hook]) < MAX_WAITING:
+            is_withdrawn = self.handled[incident].acknowledgement is None
+            change: Change = "unacknowledged" if is_withdrawn else "acknowledged"
+            event = self.incidents[incident]
+            self._enqueue(hook, self.notice("firing", event, page, now_s, change))
 
     def _take_page(self, hook: str, incident: str) -> Page | None:
         if page := self.pages[hook].pop(incident, None):
@@ -165,6 +217,8 @@ class AlertState:
         self.outbox[hook][number] = self._changes[_notice_key(hook, number)] = notice
 
     def _hooks_to_page(self, incident: str) -> list[str]:
+        if self.is_muted(incident):
+            return []
         event = self.incidents.get(incident)
         return [
             hook
@@ -179,9 +233,11 @@ class AlertState:
             self.held.discard(incident)
 
     def _restore(self, key: str, value: bytes) -> None:
-        match key.split("/", 1 if key.startswith("incident/") else 2):
+        match key.split("/", 1 if key.startswith(("incident/", "handled/")) else 2):
             case ["cursor"]:
                 self.cursor = msgspec.msgpack.decode(value, type=_Cursor)
+            case ["handled", incident]:  # It sorts before its incident, which it may mute.
+                self.handled[incident] = msgspec.msgpack.decode(value, type=Handling)
             case ["incident", incident]:
                 self.incidents[incident] = msgspec.msgpack.decode(value, type=IncidentEvent)
                 self._hold_if_wanted(incident)
