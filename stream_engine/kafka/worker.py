@@ -30,7 +30,7 @@ from stream_engine.kafka.metrics import Metrics
 from stream_engine.kafka.name_conflicts import NameConflictGuard
 from stream_engine.kafka.settings import KafkaSettings
 from stream_engine.kafka.storage.checkpoints import open_store
-from stream_engine.kafka.storage.map_log import MapSource
+from stream_engine.kafka.storage.map_reader import MapReader
 from stream_engine.kafka.units.context import UnitContext
 from stream_engine.kafka.units.decode import DecodeUnit
 from stream_engine.kafka.units.detector import DetectorUnit
@@ -85,9 +85,9 @@ class Worker:
     async def run(self) -> None:
         """Until `stop`, or a fault that no retry can mend."""
         asyncio.get_running_loop().set_exception_handler(ignore_abandoned_sends)
-        http, views = self._settings[HttpSettings], MapSource(self._layout)
-        routes = monitoring_routes(self.metrics.registry, self.problems)
-        routes += map_routes(http, views.latest)
+        http, views = self._settings[HttpSettings], MapReader(self._layout)
+        routes = monitoring_routes(self._settings, self.metrics.registry, self.problems)
+        routes += map_routes(self._settings, views)
         async with listen(routes, http.host, http.port), open_cluster(self._kafka) as cluster:
             if http.secret is None and not is_loopback(http.host):
                 log.info("The map is off. %s", NEEDS_TOKEN)

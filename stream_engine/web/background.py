@@ -11,11 +11,13 @@ from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.core.analyzer import Values
 from stream_engine.core.errors import EngineError
 from stream_engine.core.settings import Settings
+from stream_engine.core.times import NO_TIME
 from stream_engine.engine.pipeline import Step
 from stream_engine.web.live import LiveMap, View
 from stream_engine.web.routes import map_routes
 from stream_engine.web.server import listen
 from stream_engine.web.settings import HttpSettings
+from stream_engine.web.status import Pulse, Status
 
 
 class MapServer:
@@ -39,11 +41,14 @@ class MapServer:
                 self._map.observe(step.values)
                 self._unseen = step.values
 
-    async def latest(self) -> View | None:
+    async def fleets(self) -> list[str]:
+        return []
+
+    async def latest(self, fleet: str) -> tuple[View | None, Pulse]:
         with self._lock:
             if self._unseen:
                 self._view, self._unseen = self._map.view(self._unseen), None
-            return self._view
+            return self._view, Pulse(Status.REPLAYING, NO_TIME, time.time())
 
 
 @contextmanager
@@ -55,7 +60,7 @@ def serve_in_background(settings: Settings, speed: float | None) -> Iterator[Map
     async def start() -> str | None:
         for port in (http.port, 0):
             with suppress(EngineError, UnicodeError):
-                listener = listen(map_routes(http, server.latest), http.host, port)
+                listener = listen(map_routes(settings, server), http.host, port)
                 return await exits.enter_async_context(listener) + "/"
         return None
 

@@ -27,16 +27,23 @@ _COPIED = (
 
 
 class View(NamedTuple):
-    """The whole pipeline at one tick."""
+    """One fleet at one tick."""
 
+    time_s: int
     document: bytes
     incident_rows: bytes
     made_s: float
     """By the wall clock."""
     arrivals: ArrivalBoard = NO_ARRIVALS
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(array.nbytes for array in self.save().values())
+
     def save(self) -> State:
         return {
+            "time_s": np.array(self.time_s),
             "document": np.frombuffer(self.document, np.uint8),
             "incident_rows": np.frombuffer(self.incident_rows, np.uint8),
             "made_s": np.array(self.made_s),
@@ -46,7 +53,8 @@ class View(NamedTuple):
     @staticmethod
     def restore(state: State) -> "View":
         texts = state["document"].tobytes(), state["incident_rows"].tobytes()
-        return View(*texts, float(state["made_s"]), ArrivalBoard(**section(state, "arrivals")))
+        arrivals = ArrivalBoard(**section(state, "arrivals"))
+        return View(int(state["time_s"]), *texts, float(state["made_s"]), arrivals)
 
 
 class LiveMap(MapDocument):
@@ -59,7 +67,8 @@ class LiveMap(MapDocument):
         frame = self.frame(values, _DETAIL)
         rows = [_row(sighting, frame.time_s) for sighting in self.history.memory.incidents.shown]
         arrivals = ArrivalBoard.of(values[Tick], self._arrival_zones, values.of(ExpectedArrivals))
-        return View(orjson.dumps(self.document([frame])), orjson.dumps(rows), time.time(), arrivals)
+        texts = orjson.dumps(self.document([frame])), orjson.dumps(rows)
+        return View(frame.time_s, *texts, time.time(), arrivals)
 
 
 def _row(sighting: Sighting, time_s: int) -> dict[str, Any]:

@@ -22,7 +22,7 @@ _VIEW_SCRIPTS = ("text", "address", "basemap", "charts", "unpack", "traffic", "i
 
 def live_page(http: HttpSettings) -> str:
     """It holds no data, and not even the tiles' URL, which may have a key in it."""
-    return _page((*_VIEW_SCRIPTS, "live"), None, http, connects=True)
+    return _page((*_VIEW_SCRIPTS, "server", "status", "live"), None, http, connects=True)
 
 
 def report_page(document: Mapping[str, Any], http: HttpSettings) -> str:

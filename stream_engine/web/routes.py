@@ -1,70 +1,142 @@
-"""The live map's routes."""
+"""The live map's routes. docs/reference/http.md describes them."""
 
+import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
 import orjson
 from aiohttp import web
 
 from stream_engine.core.errors import EngineError
-from stream_engine.web.access import check_access
+from stream_engine.core.settings import Settings
+from stream_engine.core.times import iso_time
+from stream_engine.web.access import check_access, check_fleet
 from stream_engine.web.live import View
 from stream_engine.web.page import live_page, tiles_of
 from stream_engine.web.settings import HttpSettings
-
-ViewSource = Callable[[], Awaitable[View | None]]
-"""The latest view, or None before the first tick. Raises `EngineError` if it cannot tell."""
+from stream_engine.web.status import Pulse, Status, status_of
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-def map_routes(http: HttpSettings, source: ViewSource) -> list[web.RouteDef]:
+class MapSource(Protocol):
+    """Each method raises `EngineError` if it cannot tell."""
+
+    async def fleets(self) -> list[str]: ...
+
+    async def latest(self, fleet: str) -> tuple[View | None, Pulse | None]: ...
+
+
+class _Latest(NamedTuple):
+    view: View | None
+    status: Status
+    problem: str | None = None
+
+    def fields(self) -> dict[str, Any]:
+        time_s = self.view and self.view.time_s
+        return {
+            "feed": self.status,
+            "time": None if time_s is None else iso_time(time_s),
+            "age_s": None if time_s is None else max(round(time.time() - time_s), 0),
+        }
+
+    def known_view(self) -> View:
+        if self.view is None:
+            raise _unavailable(self.problem or "The engine has no positions yet.")
+        return self.view
+
+
+def map_routes(settings: Settings, source: MapSource) -> list[web.RouteDef]:
+    http = settings[HttpSettings]
     page = live_page(http)
 
-    async def latest(request: web.Request) -> View | None:
-        check_access(request, http)
+    async def latest(request: web.Request) -> _Latest:
         try:
-            return await source()
+            view, pulse = await source.latest(check_fleet(request, settings))
         except EngineError as error:
-            raise web.HTTPServiceUnavailable(text=str(error)) from None
+            return _Latest(None, Status.UNREACHABLE, str(error))
+        return _Latest(view, status_of(view, pulse, time.time()))
 
     async def show_page(_: web.Request) -> web.Response:
         return web.Response(text=page, content_type="text/html", headers=_HEADERS)
 
+    async def show_fleets(request: web.Request) -> web.Response:
+        if only := check_access(request, http).only_fleet:
+            return _json([only])
+        with _asking():
+            return _json(await source.fleets() if settings.input.fleet else [])
+
     async def show_status(request: web.Request) -> web.Response:
+        now = await latest(request)
+        return _json({**now.fields(), "problem": now.problem})
+
+    async def show_page_status(request: web.Request) -> web.Response:
         """Small enough to poll. The page asks for the document only when `made_s` changes."""
-        view = await latest(request)
-        status = {
-            "made_s": view and view.made_s,
-            "age_s": view and max(time.time() - view.made_s, 0),
-            "tiles": tiles_of(http),
-        }
-        return web.json_response(status, headers=_HEADERS)
+        now, access = await latest(request), check_access(request, http)
+        return _json(
+            {
+                "feed": now.status,
+                "problem": now.problem,
+                "made_s": now.view and now.view.made_s,
+                "now_s": time.time(),
+                "name": settings.name,
+                "fleet": check_fleet(request, settings),
+                "only_fleet": access.only_fleet,
+                "may_act": access.may_act,
+                "tiles": tiles_of(http),
+            }
+        )
 
     async def show_document(request: web.Request) -> web.Response:
-        view = await latest(request)
-        return _json(view.document if view else b"null")
+        return _json(orjson.Fragment((await latest(request)).known_view().document))
 
     async def show_incidents(request: web.Request) -> web.Response:
-        view = await latest(request)
-        return _json(view.incident_rows if view else b"[]")
+        now = await latest(request)
+        return _rows(orjson.loads(now.known_view().incident_rows), now)
 
     async def show_arrivals(request: web.Request) -> web.Response:
-        view = await latest(request)
+        now = await latest(request)
         if not (zone := request.query.get("zone", "").strip()):
             raise web.HTTPBadRequest(text="Name a zone, as in /arrivals.json?zone=Central.")
-        if (rows := view.arrivals.rows(zone) if view else []) is None:
+        if (rows := now.known_view().arrivals.rows(zone)) is None:
             raise web.HTTPNotFound(text='No zone of that name has "arrivals": true.')
-        return _json(orjson.dumps(rows))
+        return _rows(rows, now)
 
     return [
         web.get("/", show_page),
-        web.get("/map/status.json", show_status),
+        web.get("/map/status.json", show_page_status),
         web.get("/map/document.json", show_document),
+        web.get("/status.json", show_status),
+        web.get("/fleets.json", show_fleets),
         web.get("/incidents.json", show_incidents),
         web.get("/arrivals.json", show_arrivals),
     ]
 
 
-def _json(body: bytes) -> web.Response:
+def _rows(rows: list[dict[str, Any]], now: _Latest) -> web.Response:
+    """Each row says how current it is. An empty list cannot, so it must be current."""
+    fields = now.fields()
+    if not (rows or now.status.follows_feed):
+        raise _unavailable(
+            f"There were none at {fields['time']}, and nothing later is known. "
+            f"The status is {now.status}."
+        )
+    return _json([row | fields for row in rows])
+
+
+@contextlib.contextmanager
+def _asking() -> Iterator[None]:
+    try:
+        yield
+    except EngineError as error:
+        raise _unavailable(str(error)) from None
+
+
+def _unavailable(reason: str) -> web.HTTPServiceUnavailable:
+    return web.HTTPServiceUnavailable(text=reason, headers=_HEADERS)
+
+
+def _json(content: object) -> web.Response:
+    body = orjson.dumps(content)
     return web.Response(body=body, content_type="application/json", headers=_HEADERS)

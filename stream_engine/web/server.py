@@ -10,6 +10,8 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from stream_engine.core.errors import EngineError
+from stream_engine.core.settings import Settings
+from stream_engine.web.access import check_operator
 
 log = logging.getLogger(__name__)
 # aiohttp would quote a malformed request, and with it perhaps the token.
@@ -19,14 +21,24 @@ log.addFilter(
 
 
 def monitoring_routes(
-    registry: CollectorRegistry, find_problems: Callable[[], list[str]]
+    settings: Settings, registry: CollectorRegistry, find_problems: Callable[[], list[str]]
 ) -> list[web.RouteDef]:
+    metrics = make_aiohttp_handler(registry)
+
+    async def show_metrics(request: web.Request) -> web.StreamResponse:
+        check_operator(request, settings)
+        return await metrics(request)
+
     async def show_state(request: web.Request) -> web.Response:
         lines = find_problems() if request.path == "/readyz" else []
+        try:
+            check_operator(request, settings)
+        except web.HTTPClientError:
+            lines = lines and ["Not ready. Send a token for all fleets to learn why."]
         return web.Response(text="\n".join(lines or ["ok"]) + "\n", status=503 if lines else 200)
 
     return [
-        web.get("/metrics", make_aiohttp_handler(registry)),
+        web.get("/metrics", show_metrics),
         web.get("/healthz", show_state),
         web.get("/readyz", show_state),
     ]

@@ -5,7 +5,8 @@ from typing import Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from stream_engine.core.settings.base import AttachedFile, Section, secret_text
+from stream_engine.core.settings.base import AttachedFile, Section, TextList, secret_text
+from stream_engine.web.tokens import TOKEN_ID, id_of
 
 _TOKEN = re.compile(r"[!-~]{16,1024}")
 _PUBLIC_URL = re.compile(r"https?://[\w.:\[\]-]+(/[\w.~%/:-]*)?")
@@ -20,6 +21,7 @@ class HttpSettings(Section):
     """Where people open the map. Alerts link to it."""
     token: SecretStr | None = None
     token_file: AttachedFile | None = None
+    revoked_tokens: TextList = ()
     tile_url: str | None = None
     tile_attribution: str = ""
 
@@ -36,6 +38,14 @@ class HttpSettings(Section):
         if url and not _PUBLIC_URL.fullmatch(url):
             raise ValueError("should be like https://map.example.org/, with no user, ? or #")
         return url or None
+
+    @field_validator("revoked_tokens")
+    @classmethod
+    def _as_ids(cls, tokens: tuple[str, ...]) -> tuple[str, ...]:
+        ids = tuple(id_of(token.strip()) for token in tokens)
+        if not all(map(TOKEN_ID.fullmatch, ids)):
+            raise ValueError("should list tokens of `stream-engine token`, whole or up to the dot")
+        return ids
 
     @field_validator("tile_url")
     @classmethod

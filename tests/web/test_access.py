@@ -16,7 +16,7 @@ from tests.support.arrivals import buses, line_settings, stop
 from tests.support.maps import TOKEN, live_map_of, rally
 from tests.support.scenes import HOME, as_pings, events_of, settings_with
 
-GUARDED = ("/map/status.json", "/map/document.json", "/incidents.json")
+GUARDED = ("/map/status.json", "/map/document.json", "/incidents.json", "/status.json")
 
 
 def get(server, path, **headers):
@@ -45,7 +45,7 @@ def serving(batches=(), **http):
     ],
 )
 def test_without_a_token_only_this_machine_is_served(headers, status):
-    with serving() as server:
+    with serving([rally()]) as server:
         assert {get(server, path, **headers)[0] for path in GUARDED} == {status}
 
 
@@ -78,7 +78,7 @@ def test_the_token_is_never_logged(caplog):
 
 def test_incident_rows_are_flat_and_hold_no_object_id():
     with serving() as server:
-        assert get(server, "/incidents.json") == (200, "[]")
+        assert get(server, "/incidents.json")[0] == 503
     with serving([rally()]) as server:
         _, text = get(server, "/incidents.json")
     (row,) = json.loads(text)
@@ -99,8 +99,9 @@ def test_a_zones_arrivals_are_listed_under_the_same_rules():
         assert get(server, "/arrivals.json?zone=%ff%00")[0] == 404
         assert get(server, "/arrivals.json")[0] == 400
     told = {e.subject: e.data for e in events_of([pings], settings, "arrival.expected")}
+    assert all(row.pop("age_s") > 86_400 for row in rows)
     assert rows == [
-        {"id": name, **told[name], "time": "1970-01-01T00:44:00Z"}
+        {"id": name, **told[name], "time": "1970-01-01T00:44:00Z", "feed": "replaying"}
         for name in ("bus-6", "bus-7", "bus-8")
     ]
     with serving(token=TOKEN) as server:

@@ -83,7 +83,7 @@ class SubscriberWorker(ABC, Generic[OwnSession]):
     async def run(self) -> None:
         """Until `stop`, or a fault that no retry can mend."""
         asyncio.get_running_loop().set_exception_handler(ignore_abandoned_sends)
-        routes = monitoring_routes(self._registry, self.problems)
+        routes = monitoring_routes(self._settings, self._registry, self.problems)
         async with (
             listen(routes, self._settings[HttpSettings].host, self._port, f"{self.role}.port"),
             open_cluster(self._kafka) as cluster,

@@ -91,7 +91,8 @@ class DetectorUnit(StageUnit[Detector]):
         is_time = checkpoint_is_due or time.monotonic() - self._shown_s >= MAP_INTERVAL_S
         if self._unshown and is_time:
             view = await self._context.thread.run(self._map.view, self._unshown)
-            await self._store.commit(view_batches(self._context.layout, view), self._cursor())
+            batches = view_batches(self._context.layout, {"": view}, 0)
+            await self._store.commit(batches, self._cursor())
             self._unshown, self._shown_s = None, time.monotonic()
         self._show_incidents()
         await super()._after_publishing(checkpoint_is_due)

@@ -30,6 +30,7 @@ from stream_engine.kafka.storage.logs import Entry, LogPosition, LogReader, log_
 from stream_engine.kafka.storage.tick_log import Phase, empty_tick, history_ticks, tick_frame
 from stream_engine.kafka.units.context import COMMIT_WORK_S, POLL_S, UnitContext
 from stream_engine.kafka.units.health_watch import HealthWatch
+from stream_engine.kafka.units.pulses import Pulses
 from stream_engine.kafka.units.reject_watch import LateLog
 from stream_engine.kafka.units.stall_watch import StallWatch
 from stream_engine.kafka.watermarks.merger import Block, Merger, Progress
@@ -60,6 +61,7 @@ class TicksUnit:
         self._health_watch = HealthWatch(context)
         self._action_log = ActionLog(context.layout, context.cluster)
         self._actions = ActionRegister()
+        self._pulses = Pulses(context.layout)
         self._input_partitions = 0
         self._sequence: int = cursor.get("sequence", 0)
         self._last_tick_s: int | None = cursor.get("last_tick_s")
@@ -91,6 +93,8 @@ class TicksUnit:
         async with self._exits:
             self._exits.callback(lambda: [peek.cancel() for peek in self._peeks.values()])
             await self._open_new_partitions()
+            self._report()
+            await self._exits.enter_async_context(self._pulses.reporting())
             context.problem, tidied_s = None, time.monotonic()
             while not context.stopping:
                 if merger.can_close or merger.is_silent != self._is_silent:
@@ -281,6 +285,7 @@ class TicksUnit:
 
     def _report(self) -> None:
         context, merger, metrics = self._context, self._merger, self._context.metrics
+        self._pulses.note("", merger.partitions)
         context.show(metrics.waiting, merger.waiting)
         context.show(metrics.lag, sum(reader.lag for reader in self._logs))
         context.show(metrics.last_tick, self._last_tick_s)

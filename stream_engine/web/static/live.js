@@ -1,78 +1,80 @@
-// Polls the server. The token stays in this tab, and goes out only as a header.
+// Polls the server for the live map, one fleet at a time.
 
 const POLL_MS = 1000;
-const TIMEOUT_MS = 30000;
+const HIDDEN_POLL_MS = 5000;
 
 const view = new View({ isLive: true });
-let shownS = null, version = null;
+const statusLine = new StatusLine(view);
+let shown = null, version = null;
 
-function takeTokenFromAddress() {
-  if (!location.hash.startsWith("#token=")) return;
-  const typed = location.hash.slice("#token=".length);
-  history.replaceState(null, "", location.pathname);
-  sessionStorage.token = new URLSearchParams(`t=${typed.replace(/[+&]/g, encodeURIComponent)}`).get("t");
+/** Nothing that came from the server stays. */
+function forget() {
+  shown = server.status = null;
+  view.clear();
 }
 
-async function ask(path) {
-  const token = sessionStorage.token?.replace(/[^!-~]/g, "");
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(path, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
-  return response.json();
-}
-
-function setStatus(tone, text) {
-  Object.assign(byId("status"), { className: tone, textContent: text });
-}
-
-function askForToken() {
+async function lock() {
+  const wasOpen = server.isOpen;
+  server.isOpen = false;
+  server.cancel();
+  forget();
+  view.basemap.setTiles(null);
+  setTitle("stream-engine");
+  // A link that has never been opened is the user's own, and is followed once the token is given.
+  if (wasOpen) history.replaceState(null, "", location.pathname);
+  statusLine.show("locked");
   const input = el("input", { type: "password", ariaLabel: "Token", autocomplete: "current-password" });
   const form = el("form", {}, input, el("button", {}, "Open"));
-  notify(sessionStorage.token ? "That token is wrong." : "This map needs the token of http.token.", form);
+  const cause = wasOpen ? "The token has been changed. Enter the new one." : "That token is wrong.";
+  notify(sessionStorage.token ? cause : "This map needs a token.", form);
+  sessionStorage.removeItem("token");
   input.focus();
-  return new Promise((resolve) => {
+  await new Promise((resolve) => {
     form.onsubmit = (event) => { event.preventDefault(); sessionStorage.token = input.value; resolve(); };
     addEventListener("hashchange", resolve, { once: true });
   });
+  notify();
 }
 
 async function refresh() {
-  const status = await ask("map/status.json");
+  const askedMs = Date.now(), status = await server.ask("map/status.json");
+  server.isOpen = true;
+  if (shown && (shown.name !== status.name || shown.fleet !== status.fleet || status.feed === "waiting")) forget();
+  server.status = status;
   view.basemap.setTiles(status.tiles);
-  const doc = status.made_s !== null && status.made_s !== shownS && (await ask("map/document.json"));
-  if (doc) {
+  if (status.made_s !== null && status.made_s !== shown?.made_s) {
+    const doc = await server.ask("map/document.json");
     if ((version ??= doc.version) !== doc.version) return location.reload();
+    const frame = await unpack(doc.frames[0][1]);
     await view.load(doc);
-    view.show(await unpack(doc.frames[0][1]));
-    shownS = status.made_s;
+    view.show(frame);
+    shown = status;
   }
-  if (shownS === null) {
-    setStatus("learning", "Waiting");
-    notify("No tick yet. The first comes once every partition of the input has pings or has been quiet for input.idle_s.");
-  } else if (status.age_s > Math.max(3 * view.doc.interval_s, view.doc.idle_s)) {
-    setStatus("unusual", `No new tick for ${duration(status.age_s)}: the feed is silent, or the detector is down`);
-  } else {
-    setStatus("routine", `Live · updated ${duration(status.age_s)} ago`);
+  statusLine.hear(status, askedMs);
+  if (!shown) notify(statusLine.explanation);
+  server.dispatchEvent(new Event("status"));
+}
+
+async function poll() {
+  for (;;) {
+    server.takeTokenFromAddress();
+    try {
+      await refresh();
+    } catch (error) {
+      if (error.status === 401) {
+        await lock();
+        continue;
+      }
+      if (error.status < 500) forget();
+      statusLine.show(error.status < 500 ? "refused" : "unreachable");
+      if (!shown) notify(error.status < 500 ? error.message : statusLine.explanation);
+    }
+    await new Promise((resolve) => {
+      setTimeout(resolve, document.hidden ? HIDDEN_POLL_MS : POLL_MS);
+      document.onvisibilitychange = resolve;
+    });
   }
 }
 
 setTitle("stream-engine");
-for (;;) {
-  takeTokenFromAddress();
-  try {
-    if (!document.hidden) await refresh();
-  } catch (error) {
-    if (error.status === 401) {
-      shownS = null;
-      setStatus("learning", "Locked");
-      await askForToken();
-      continue;
-    }
-    setStatus("unusual", error.status ? "Not live" : "Not live: the engine does not answer");
-    if (error.status) {
-      shownS = null;
-      notify(error.message);
-    }
-  }
-  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-}
+setTimeout(poll); // After the scripts that follow this one.
