@@ -63,6 +63,11 @@ class Eras:
             self._pings[first + day] += int(counts[day])
             self._sources[first + day].add(source)
 
+    def absorb(self, other: "Eras") -> None:
+        self._pings += other._pings
+        for day, sources in other._sources.items():
+            self._sources[day] |= sources
+
     def decide(self, findings: Findings) -> None:
         """After all pings have been added."""
         eras = self._eras()

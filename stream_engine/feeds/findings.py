@@ -72,6 +72,23 @@ class Findings:
         if len(fields.get("time", ())) == 1 and fields["time"][0][0].startswith(PARENT):
             self.inherited_times += records
 
+    def absorb(self, later: "Findings") -> None:
+        """Add what another reader has found in later input."""
+        for name, count in vars(later).items():
+            if isinstance(count, int):
+                setattr(self, name, getattr(self, name) + count)
+        for reason, causes in later._causes.items():
+            for cause, records in causes.items():
+                self.note_cause(reason, cause, records)
+        for description, records in later.mappings.items():
+            _count(self.mappings, description, records)
+        if later.mappings:
+            self._position_paths = later._position_paths
+        self.attributes |= later.attributes
+        self.qualifiers |= later.qualifiers
+        self.examples = later.examples | self.examples
+        self.remarks += [remark for remark in later.remarks if remark not in self.remarks]
+
     def note_cause(self, reason: Reason, cause: str, records: int = 1) -> None:
         _count(self._causes[reason], cause, records)
 

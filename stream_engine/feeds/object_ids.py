@@ -54,9 +54,10 @@ class _Sample(NamedTuple):
 class FileIdCheck:
     """Decides once for all the files whose fields are mapped alike."""
 
-    def __init__(self, mapper: Mapper, findings: Findings) -> None:
-        self._mapper, self._findings = mapper, findings
-        self._decided: dict[str, Mapper] = {}
+    def __init__(self, mapper: Mapper, findings: Findings, decided: dict[str, str | None]) -> None:
+        """`decided` has, by a mapping's description, the true id, or None if its own is sound."""
+        self._mapper, self._findings, self._decided = mapper, findings, decided
+        self._mappers: dict[str, Mapper] = {}
 
     def read(self, read: Read) -> Iterator[RawPings]:
         """With the field that does name the objects. Raises if that is for the user to choose."""
@@ -64,23 +65,24 @@ class FileIdCheck:
         batches = read(self._mapper, self._findings)
         if (first := next(batches, None)) is None:
             return batches
-        if (mapper := self._mapper_for(first, read)) is self._mapper:
+        if (field := self._true_id(first, read)) is None:
             return chain([first], batches)
+        if field not in self._mappers:
+            self._mappers[field] = Mapper(self._mapper.settings.model_copy(update={"id": field}))
         self._findings.mappings, self._findings.inherited_times = mappings, inherited
-        return read(mapper, self._findings)
+        return read(self._mappers[field], self._findings)
 
-    def _mapper_for(self, first: RawPings, read: Read) -> Mapper:
+    def _true_id(self, first: RawPings, read: Read) -> str | None:
         mapping, settings = first.mapping, self._mapper.settings
         if mapping is None or not mapping.is_id_guessed or settings.id_pattern:
-            return self._mapper
+            return None
         if mapping.description in self._decided:
             return self._decided[mapping.description]
         if not (kind := _fault(first, mapping, settings)):
             if _may_number_rows(mapping) and len(first.id) >= _MIN_PINGS_TO_DECIDE:
-                self._decided[mapping.description] = self._mapper
-            return self._mapper
+                self._decided[mapping.description] = None
+            return None
         sample = _sample(read(Mapper(settings, all_fields=True), Findings(settings)), settings)
-        mapper = self._mapper
         name = quoted(path_of(mapping.fields["id"]))
         fault = f"The field {name} {kind}"
         keep = f" If each row is an object, set it to {name}." * (kind == _ALWAYS_NEW)
@@ -88,7 +90,6 @@ class FileIdCheck:
             if len(found) > 1 or not object_names(found) or _is_scattered(sample, found[0]):
                 raise InputError(f"{fault}. {_advice(found)}{keep}")
             self._findings.remarks.append(f"{fault}, so the id is {quoted(found[0])}.")
-            mapper = Mapper(settings.model_copy(update={"id": found[0]}))
         elif kind == _ALWAYS_NEW and _counts_rows(sample):
             raise InputError(
                 f"{fault}, as a row number is. Set input.id to the field that names the objects, "
@@ -99,8 +100,8 @@ class FileIdCheck:
                 f"{fault}, so each ping is an object of its own. If it is not, set input.id."
             )
         if found or len(sample.pings) >= _MIN_PINGS_TO_DECIDE:
-            self._decided[mapping.description] = mapper
-        return mapper
+            self._decided[mapping.description] = found[0] if found else None
+        return self._decided.get(mapping.description)
 
 
 class StreamIdCheck:

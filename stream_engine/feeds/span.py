@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -14,7 +14,7 @@ from stream_engine.core.rejects import Reason
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.core.times import US_PER_S, iso_time
 from stream_engine.feeds.fields.mapping import quoted
-from stream_engine.feeds.files import FileFeed
+from stream_engine.feeds.files import Feed, FileFeed
 
 TimeLike = datetime | str | None
 ALWAYS = (-math.inf, math.inf)
@@ -29,19 +29,32 @@ def span_us(since: TimeLike, until: TimeLike, reading: InputSettings) -> tuple[f
     return since_us, until_us
 
 
-class FeedSpan:
-    """A feed's pings from one time until just before another. Raises `InputError` for none."""
+class Span:
+    """A feed's pings from one time until just before another."""
 
+    def __init__(self, feed: Feed, span_us: tuple[float, float], total: int) -> None:
+        self.feed, self.total, self.notes = feed, total, feed.notes
+        if span_us != ALWAYS:
+            self.notes = [*feed.notes, f"The span keeps {total:,} of {feed.total:,} pings."]
+
+    def require_pings(self, ends_us: Callable[[], Sequence[int]]) -> None:
+        """`ends_us` gives times among which are the feed's first and last."""
+        if not self.total:
+            times_us = ends_us()
+            first, last = (iso_time(end(times_us) // US_PER_S) for end in (min, max))
+            raise InputError(f"No ping is in that span. The input is from {first} to {last}.")
+
+    def diagnose(self, taken: int, rejected: Counter[Reason]) -> str | None:
+        """The feed's rejects are of all its times, so the pings outside the span count too."""
+        return self.feed.diagnose(taken + self.feed.total - self.total, rejected)
+
+
+class FeedSpan(Span):
     def __init__(self, feed: FileFeed, span_us: tuple[float, float]) -> None:
         self._feed, self._span_us = feed, span_us
-        self.total, self.notes = feed.total, feed.notes
-        if span_us != ALWAYS:
-            self.total = sum(map(len, self.batches()))
-            self.notes = [*feed.notes, f"The span keeps {self.total:,} of {feed.total:,} pings."]
-        if not self.total:
-            ends = [time for pings in feed.batches() for time in pings.time_us[[0, -1]].tolist()]
-            first, last = (iso_time(time_us // US_PER_S) for time_us in (ends[0], ends[-1]))
-            raise InputError(f"No ping is in that span. The input is from {first} to {last}.")
+        total = feed.total if span_us == ALWAYS else sum(map(len, self.batches()))
+        super().__init__(feed, span_us, total)
+        self.require_pings(lambda: [t for p in feed.batches() for t in p.time_us[[0, -1]].tolist()])
 
     def batches(self) -> Iterator[Pings]:
         for pings in self._feed.batches():
@@ -50,10 +63,6 @@ class FeedSpan:
                 yield pings[start:stop]
             if stop < len(pings):
                 return
-
-    def diagnose(self, taken: int, rejected: Counter[Reason]) -> str | None:
-        """The feed's rejects are of all its times, so the pings outside the span count too."""
-        return self._feed.diagnose(taken + self._feed.total - self.total, rejected)
 
 
 def _time_us(given: datetime | str, reading: InputSettings) -> int:

@@ -1,8 +1,11 @@
 """Runs a predictor in the stream: tracks in, calibrated paths out."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from stream_engine.analyzers.prediction.events import PredictionEvents
+from stream_engine.analyzers.prediction.legs import Legs
 from stream_engine.analyzers.prediction.methods import METHODS
 from stream_engine.analyzers.prediction.plane import positions_at
 from stream_engine.analyzers.prediction.predictor import Paths
@@ -26,6 +29,16 @@ _BLOCK_OBJECTS = 1 << 16
 _JOB_OBJECTS = 4096
 
 
+class Answer(NamedTuple):
+    """What the predictor makes of one tick, before it is scored and calibrated."""
+
+    legs: Legs
+    motions: Motions
+    parts: list[Paths]
+    """Of the panel, and then of the shard's other objects."""
+    oldest_reference_s: int | None
+
+
 class PathPrediction(Analyzer):
     def __init__(self, settings: Settings, selection: Selection) -> None:
         own = settings[PredictionSettings]
@@ -38,6 +51,8 @@ class PathPrediction(Analyzer):
         self._references: References | None = None
         self._scorekeeper = Scorekeeper(settings)
         self.limits_hit = self._predictor.limits_hit
+        self.given: Answer | None = None
+        """The next tick's, if copies of this analyzer do the learning and answer in turns."""
         steps = self._predictor.steps
         self._latest: State = {
             "key": np.empty(0, np.uint64),
@@ -46,25 +61,41 @@ class PathPrediction(Analyzer):
             "probability": np.empty((0, steps), np.float32),
         }
 
-    def advance(self, tick: Tick) -> Events:
+    def learn(self, tick: Tick) -> tuple[Legs, Motions]:
+        """All that the predictor needs of a tick that a copy of it answers for."""
         legs, motions = self._tracks.advance(tick)
         if len(legs.key) or len(motions):
-            self._scorekeeper.settle(legs)
             self._predictor.learn(tick, legs, motions)
+        return legs, motions
+
+    def answer(self, tick: Tick) -> Answer:
+        """Learn, and predict. This is most of the work, and depends on no earlier answer."""
+        legs, motions = self.learn(tick)
+        parts = []
+        if len(motions):
+            parts.append(self._predictor.predict(motions[:PANEL_OBJECTS]))
+            rows = self._share.rows(motions.key)
+            others = motions[max(rows.start, PANEL_OBJECTS) : rows.stop]
+            for start in range(0, len(others), _BLOCK_OBJECTS):
+                parts.append(self._predictor.predict(others[start : start + _BLOCK_OBJECTS]))
+        return Answer(legs, motions, parts, self._predictor.oldest_reference_s)
+
+    def advance(self, tick: Tick) -> Events:
+        answer, self.given = self.given or self.answer(tick), None
+        legs, motions = answer.legs, answer.motions
+        if len(legs.key) or len(motions):
+            self._scorekeeper.settle(legs)
         if not len(motions):
             self._latest = {name: column[:0] for name, column in self._latest.items()}
-            self._keep_lent(tick, motions, slice(0, 0), [])
+            self._keep_lent(tick, answer, slice(0, 0))
             return []
-        panel = motions[:PANEL_OBJECTS]
-        panel_paths = self._predictor.predict(panel)
-        self._scorekeeper.expect(tick.time_s, panel, panel_paths)
+        panel_paths = answer.parts[0]
+        self._scorekeeper.expect(tick.time_s, motions[:PANEL_OBJECTS], panel_paths)
 
         rows = self._share.rows(motions.key)
         own = motions[rows]
-        parts = [panel_paths[rows]]
-        for start in range(len(parts[0].answered), len(own), _BLOCK_OBJECTS):
-            parts.append(self._predictor.predict(own[start : start + _BLOCK_OBJECTS]))
-        self._keep_lent(tick, motions, rows, [panel_paths, *parts[1:]])
+        parts = [panel_paths[rows], *answer.parts[1:]]
+        self._keep_lent(tick, answer, rows)
         paths = Paths.concat(parts)
         points = _points(own, paths, tick.snapshot)
         radius_m = self._scorekeeper.radius_m(own, paths)
@@ -80,14 +111,13 @@ class PathPrediction(Analyzer):
             tick.time_s, self._method, own.id, points, radius_m, paths.probability, paths.details
         )
 
-    def _keep_lent(self, tick: Tick, motions: Motions, own: slice, parts: list[Paths]) -> None:
-        """`parts` are of the panel, and then of the shard's other objects."""
+    def _keep_lent(self, tick: Tick, answer: Answer, own: slice) -> None:
         if not self._predictor.lends_references:
             return
+        _, motions, parts, oldest_s = answer
         panel = min(len(motions), PANEL_OBJECTS)
         rows = np.r_[:panel, max(panel, own.start) : own.stop]
         moments = (Moments.blank(0), *(part.moments for part in parts if part.moments))
-        oldest_s = self._predictor.oldest_reference_s
         self._references = References(
             motions.key[rows],
             motions.id[rows],

@@ -63,8 +63,8 @@ def read_source(source: Source, mapper: Mapper, findings: Findings) -> Iterator[
 
 
 def _explained(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
-    with naming_the_file(source):
-        yield from _reader(source, mapper, findings)
+    with naming_the_file(source), source.fetched() as fetched:
+        yield from _reader(fetched, mapper, findings)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, TextIO, cast
@@ -25,6 +25,7 @@ from stream_engine.feeds.formats.archives import (
     open_archive,
     too_dense,
 )
+from stream_engine.feeds.formats.s3 import S3File, is_on_s3, list_s3
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -39,6 +40,7 @@ _SUFFIXES = """.csv .tsv .txt .dat .log .json .jsonl .ndjson .geojson .geojsonl 
 _SUFFIXES_OF_ANY_CONTENT = """.zip .kmz .kml .xml .gml .gpkg .sqlite .shp .fgb .gdb .mif .tab
     .xlsx .xlsm .ods .arrow .feather .geoparquet .nmea .ais .nm4"""
 """In a folder, such a file is as likely to hold zones or a timetable as pings."""
+_ARROW_SUFFIXES = (".arrow", ".feather", ".geoparquet")
 _COMPANIONS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),
     ".tab": (".dat", ".map", ".id"),
@@ -64,6 +66,29 @@ class Source:
     """Its name in the ZIP archive that `stored_at` is."""
     is_optional: bool = False
     """Whether it is left out, with a note, if its reading cannot even begin."""
+    working_folder: Path = field(default_factory=Path.cwd)
+    """That of `path`, since another process may read the file."""
+    on_s3: S3File | None = None
+
+    @property
+    def size_bytes(self) -> int:
+        """As it is stored."""
+        if self.on_s3:
+            return self.on_s3.size_bytes
+        if self.member and self.suffix != ".gdb":
+            return open_archive(self.stored_at).getinfo(self.member).compress_size
+        return self.stored_at.stat().st_size
+
+    @contextmanager
+    def fetched(self) -> Iterator["Source"]:
+        """A file on S3 can be opened only through this, which copies it to a temporary one."""
+        if not self.on_s3:
+            yield self
+            return
+        with temporary_path(Path(tempfile.gettempdir())) as scratch:
+            scratch.mkdir(0o700)
+            self.on_s3.download(scratch / "data")
+            yield replace(self, stored_at=scratch / "data")
 
     @cached_property
     def start(self) -> bytes:
@@ -75,6 +100,10 @@ class Source:
     @property
     def suffix(self) -> str:
         return _uncompressed(self.path).suffix.lower()
+
+    @property
+    def _absolute(self) -> Path:
+        return self.path if self.on_s3 else self.working_folder / self.path
 
     def open(self) -> BinaryIO:
         stream = self._open_packed()
@@ -121,7 +150,7 @@ class Source:
                     member = self.member[: -len(self.suffix)] + spelled
                     if member in open_archive(self.stored_at).namelist():
                         parts[f"data{ending}"] = replace(self, member=member)
-                elif (beside := self.path.with_suffix(spelled)).is_file():
+                elif (beside := self._absolute.with_suffix(spelled)).is_file():
                     parts[f"data{ending}"] = replace(self, stored_at=beside.resolve())
         return parts
 
@@ -150,7 +179,7 @@ class Source:
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        whole, stem = self.path.absolute().as_posix(), _uncompressed(self.path).stem
+        whole, stem = self._absolute.as_posix(), _uncompressed(self.path).stem
         device = (self.path.parent / stem).as_posix() if self.has_namesake else stem
         if match := _DEVICE_FOLDERS.search(whole):
             device = match[1] or match[2]
@@ -164,6 +193,14 @@ def find_sources(
     found: dict[Path, Source] = {}
     ignored: list[Path] = []
     for index, path in enumerate(map(Path, paths)):
+        if is_on_s3(path):
+            files, is_named = list_s3(path)
+            for source in (Source(f.path, f.path, encoding, is_named, on_s3=f) for f in files):
+                if is_named or source.suffix in ("", *_SUFFIXES.split(), *_ARROW_SUFFIXES):
+                    found.setdefault(source.path, source)
+                else:
+                    ignored.append(source.path)
+            continue
         if str(path) != "-" and not path.exists():
             raise InputError(f"Cannot read {path}: there is no such file.")
         if str(path) == "-" or not (path.is_dir() or path.is_file()):
@@ -215,7 +252,7 @@ def _of_known_kinds(sources: Sequence[Source], ignored: list[Path]) -> Iterator[
 def _members(source: Source, ignored: list[Path]) -> list[Source]:
     """A ZIP archive is read as a folder is, and one with a single data set as that file."""
     try:
-        if source.stored_at.is_dir() or _magic(source.stored_at) != ZIP_START:
+        if source.on_s3 or source.stored_at.is_dir() or _magic(source.stored_at) != ZIP_START:
             return [source]
         archive = open_archive(source.stored_at)
     except (InputError, OSError):
