@@ -21,9 +21,11 @@ class Map:
             partial.write_bytes(self.html.encode())
 
     def _repr_html_(self) -> str:
-        """The sandbox keeps the page from the notebook's own, which can run code."""
+        """The sandbox keeps the page from the notebook's own, which can run code. It lets the
+        link to the streets open."""
+        allowed = "allow-scripts allow-popups allow-popups-to-escape-sandbox"
         return (
-            f'<iframe title="Map of the replay" sandbox="allow-scripts" width="100%" '
+            f'<iframe title="Map of the replay" sandbox="{allowed}" width="100%" '
             f'height="{self.height_px:d}" style="border: 0" srcdoc="{html.escape(self.html)}">'
             "</iframe>"
         )

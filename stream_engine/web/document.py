@@ -20,6 +20,7 @@ from stream_engine.analyzers.routine import timezone_name
 from stream_engine.core.analyzer import Values
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Tick
+from stream_engine.web.land import land_around
 from stream_engine.web.traffic import UNITS_PER_DEGREE, Detail, traffic_of
 from stream_engine.web.zones import zones_of
 
@@ -76,6 +77,7 @@ class MapDocument:
             "outages": memory.outages.spans,
             "histories": pack(orjson.Fragment(histories)),
             "roads": self.history.roads.packed(),
+            "land": land_around(self.history.roads.places()),
             "zones": self._zones,
             "frames": [list(frame) for frame in frames],
         }

@@ -9,7 +9,7 @@ import orjson
 from stream_engine.analyzers.arrivals.values import ExpectedArrivals
 from stream_engine.analyzers.arrivals.zones import arrival_names
 from stream_engine.analyzers.map_history.analyzer import MapHistory
-from stream_engine.analyzers.map_history.incident_log import Sighting
+from stream_engine.analyzers.map_history.incident_history import Sighting
 from stream_engine.core.analyzer import Values
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section

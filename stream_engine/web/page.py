@@ -12,11 +12,15 @@ from string import Template
 from typing import Any
 
 import orjson
+import shapely
+from shapely.geometry import shape
 
+from stream_engine.web.land import land_around
 from stream_engine.web.settings import HttpSettings
 
 _STATIC = files("stream_engine.web") / "static"
-_VIEW_SCRIPTS = ("text", "address", "basemap", "charts", "unpack", "traffic", "incidents", "view")
+_MAP_SCRIPTS = ("text", "unpack", "land", "streets", "coordinates", "basemap")
+_VIEW_SCRIPTS = (*_MAP_SCRIPTS, "address", "charts", "traffic", "incidents", "view")
 """A page's scripts are joined in order, as one module. NAME.js brings NAME.css if there is one."""
 
 
@@ -35,8 +39,11 @@ def features_page(title: str, collection: Mapping[str, Any], http: HttpSettings)
     It follows the simplestyle properties `stroke` and `stroke-width`, on a dark ground, and lists
     the features that have a `title`.
     """
-    data = {"title": title, "features": collection["features"], "tiles": tiles_of(http)}
-    return _page(("text", "basemap", "features"), data, http)
+    features = collection["features"]
+    shapes = [shape(each["geometry"]) for each in features if each["geometry"]]
+    land = land_around(shapely.get_coordinates(shapes))
+    data = {"title": title, "features": features, "land": land, "tiles": tiles_of(http)}
+    return _page((*_MAP_SCRIPTS, "features"), data, http)
 
 
 def tiles_of(http: HttpSettings) -> dict[str, str] | None:
@@ -55,7 +62,7 @@ def _page(
         "default-src 'none'; base-uri 'none'; form-action 'none'",
         f"script-src {_digest(library)} {_digest(script)}",
         f"style-src {_digest(style)}",
-        "img-src data: https: http:" if http.tile_url else "img-src data:",
+        f"img-src data: {'https: http:' if http.tile_url else 'https://tile.openstreetmap.org'}",
         "connect-src 'self'" if connects else "connect-src 'none'",
     )
     content = orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY).decode()

@@ -160,7 +160,8 @@ def test_the_map_is_the_report_of_the_command_in_a_sandbox(run, tmp_path):
     run.map().save(tmp_path / "python.html")
     page = (tmp_path / "command.html").read_text()
     assert (tmp_path / "python.html").read_text() == page
-    frame = r'<iframe [^<>]*sandbox="allow-scripts"[^<>]* srcdoc="([^"<>]*)"></iframe>'
+    allowed = "allow-scripts allow-popups allow-popups-to-escape-sandbox"
+    frame = rf'<iframe [^<>]*sandbox="{allowed}"[^<>]* srcdoc="([^"<>]*)"></iframe>'
     assert html.unescape(re.fullmatch(frame, run.map()._repr_html_())[1]) == page
     for ids in (False, True):
         assert ("cab-3" in str(frames_of(document_in(run.map(ids=ids).html)))) == ids

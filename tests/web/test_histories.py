@@ -1,5 +1,7 @@
 """The incidents' histories, and the period and outages of a replay."""
 
+import json
+
 import msgspec
 import numpy as np
 import pytest
@@ -11,7 +13,8 @@ from stream_engine.analyzers.map_history.incident_log import IncidentLog
 from stream_engine.core.events import Event
 from stream_engine.core.times import iso_time
 from stream_engine.engine.checkpoint import CheckpointPart
-from stream_engine.kafka.storage.frames import unpack_frame
+from stream_engine.kafka.storage.frames import unpack_frame, upgrade_frame
+from stream_engine.kafka.storage.map_log import VIEW_FORMAT
 from stream_engine.web import report
 from stream_engine.web.period import period_of
 from tests.support.maps import document_in, rally, report_of, unpack
@@ -117,6 +120,19 @@ def test_the_released_state_opens_with_all_its_histories():
         peaks = [old["highlight"]["peak_size"], *(row[1] for row in old["sizes"]["rows"])]
         assert histories[name].told["peak_size"] == max(peaks)
         assert histories[name].told.get("reason") == old["reason"]
+
+
+def test_the_released_view_opens_with_all_its_histories():
+    (records,) = read_topics(RELEASES / "d29603e" / "pipeline.msgpack.xz")[
+        "upgraded.internal.map"
+    ].partitions
+    frame = unpack_frame([records[-1].value])
+    old, new = (
+        unpack(json.loads(each.arrays["document"].tobytes())["histories"])
+        for each in (frame, upgrade_frame(VIEW_FORMAT, frame))
+    )
+    assert old
+    assert [each["told"]["id"] for each in new] == [each["highlight"]["id"] for each in old]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ import msgspec
 
 from stream_engine.analyzers.incidents.analyzer import OpenIncident
 from stream_engine.analyzers.incidents.events import ENDED, STARTED
-from stream_engine.analyzers.map_history.incident_history import IncidentHistory, rank
-from stream_engine.analyzers.map_history.incident_history import Sighting as Sighting
+from stream_engine.analyzers.map_history.incident_history import IncidentHistory, Sighting, rank
 from stream_engine.core.events import Event
 
 MAX_OPEN = 500

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+from typing import Any
 
 import orjson
 
@@ -9,3 +10,7 @@ import orjson
 def pack(value: object) -> str:
     content = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
     return base64.b64encode(gzip.compress(content, compresslevel=2, mtime=0)).decode()
+
+
+def unpack(packed: str) -> Any:
+    return orjson.loads(gzip.decompress(base64.b64decode(packed)))

@@ -10,6 +10,8 @@ import msgspec
 import numpy as np
 import orjson
 
+from stream_engine.analyzers.map_history.migrations import with_told
+from stream_engine.analyzers.map_history.packing import pack, unpack
 from stream_engine.core.state import nest
 from stream_engine.core.versions import StoredFormat
 from stream_engine.kafka.client.batches import Batch, Destination
@@ -38,7 +40,19 @@ def _add_time(frame: Frame) -> Frame:
     return Frame(frame.header, frame.arrays | {"time_s": np.array(time_s)})
 
 
-VIEW_FORMAT = StoredFormat[Frame]("the map's last view", (_add_arrivals, _add_time))
+def _add_what_was_told(frame: Frame) -> Frame:
+    document = orjson.loads(frame.arrays["document"].tobytes())
+    document["histories"] = pack([with_told(each) for each in unpack(document["histories"])])
+    document["feed"]["last"] = int(frame.arrays["time_s"])
+    document |= {"version": 2, "total_withdrawn": 0, "left_out": 0, "outages": [], "land": []}
+    document["memory_s"] = 180 * document["interval_s"]
+    content = np.frombuffer(orjson.dumps(document), np.uint8)
+    return Frame(frame.header, frame.arrays | {"document": content})
+
+
+VIEW_FORMAT = StoredFormat[Frame](
+    "the map's last view", (_add_arrivals, _add_time, _add_what_was_told)
+)
 PULSES_FORMAT = StoredFormat[object]("the fleets' pulses")
 
 

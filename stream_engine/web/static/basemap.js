@@ -3,7 +3,9 @@
 class Basemap {
   homeLon = 0;
   #home = [];
-  #tiles = null;
+  #land;
+  #streets;
+  #coordinates;
   #isTouched = false;
 
   constructor() {
@@ -12,6 +14,11 @@ class Basemap {
       zoomAnimation: false, fadeAnimation: false,
     });
     this.map.attributionControl.setPrefix("Leaflet");
+    this.#land = new LandLayer(this.map);
+    this.#streets = new Streets(this.map);
+    this.addControl("bottomright", this.#streets.element);
+    this.#coordinates = new Coordinates(this.map);
+    this.addControl("bottomleft", this.#coordinates.element);
     L.control.scale({ imperial: false, maxWidth: 140 }).addTo(this.map);
     const fit = el("a", { href: "#", title: "Show everything", role: "button" }, "⌂");
     fit.onclick = (event) => { event.preventDefault(); this.fit(this.#home); };
@@ -30,10 +37,29 @@ class Basemap {
     return element;
   }
 
+  /** Those of `http.tile_url`, or null. */
   setTiles(tiles) {
-    if (!tiles || this.#tiles) return;
-    const attribution = el("span", {}, tiles.credit).innerHTML; // Leaflet takes it as markup.
-    this.#tiles = L.tileLayer(tiles.url, { attribution, maxZoom: 19 }).addTo(this.map);
+    this.#streets.offer(tiles);
+  }
+
+  /** Takes packed sheets. With none, the map is blank. */
+  setLand(sheets = []) {
+    return this.#land.load(sheets);
+  }
+
+  /** Forgets where the traffic is, as when the page is locked. */
+  reset() {
+    this.setLand();
+    this.#streets.withdraw();
+    this.#coordinates.forget();
+    [this.#home, this.#isTouched, this.homeLon] = [[], false, 0];
+    this.map.setView([20, 0], 2, { animate: false });
+  }
+
+  /** The map then stays there, as if the user had moved it. */
+  goTo(latLng, zoom) {
+    this.#isTouched = true;
+    this.map.invalidateSize().setView(latLng, zoom, { animate: false });
   }
 
   nearLon(lon) {

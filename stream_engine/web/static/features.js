@@ -32,11 +32,12 @@ function cardOf(basemap, shape, properties, color) {
   return card;
 }
 
-const { title, features, tiles } = embedded(), basemap = new Basemap();
+const { title, features, tiles, land } = embedded(), basemap = new Basemap();
 const placed = features.filter((feature) => feature.geometry);
 const list = el("section", {}, el("p.dim", {}, "A dot marks where a line starts."));
 setTitle(title);
 basemap.setTiles(tiles);
+basemap.setLand(land);
 basemap.setHome(placed.flatMap((feature) => pointsOf(feature.geometry)));
 placed.forEach((feature, index) => {
   const color = feature.properties?.stroke ?? PALETTE[index % PALETTE.length];
