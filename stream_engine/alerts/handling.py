@@ -1,12 +1,13 @@
 """What controllers have done about an open incident, and how a notice tells of it."""
 
-from datetime import tzinfo
+from collections.abc import Callable
+from datetime import datetime
 from typing import Literal
 
 import msgspec
 
 from stream_engine.actions.record import Action
-from stream_engine.core.times import iso_time, local_time
+from stream_engine.core.times import iso_time
 
 Change = Literal["acknowledged", "unacknowledged", "muted"]
 
@@ -28,12 +29,12 @@ class Handling(msgspec.Struct, frozen=True):
             fields["muteduntil"] = iso_time(self.mute.until.timestamp())
         return {name: text for name, text in fields.items() if text}
 
-    def sentence(self, change: Change, zone: tzinfo | None) -> str:
+    def sentence(self, change: Change, clock: Callable[[datetime], str]) -> str:
         """For people. It comes before what the incident is."""
         action = self.mute if change == "muted" else self.acknowledgement
         if action is None:
             return "The acknowledgement is withdrawn."
-        until = f" until {local_time(action.until.timestamp(), zone)}" if action.until else ""
+        until = f" until {clock(action.until)}" if action.until else ""
         by = f" by {action.by}" if action.by else ""
         note = f" ({action.note})" if action.note else ""
         return " ".join(f"{change.capitalize()}{by}{until}{note}.".split())

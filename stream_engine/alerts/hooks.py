@@ -2,19 +2,20 @@
 
 import base64
 import hmac
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from datetime import tzinfo
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 import msgspec
 
+from stream_engine.alerts.presentation import PLAIN, Presentation
 from stream_engine.alerts.settings import HookSettings
 from stream_engine.alerts.state import Notice
 from stream_engine.alerts.wording import summary
-from stream_engine.core.times import iso_time, local_time
+from stream_engine.core.times import iso_time
 
 RETRY_FOR_S = 72 * 3600
 
@@ -31,9 +32,9 @@ class Hook(ABC):
     """A start that is older than this is given up if its page has closed."""
 
     def __init__(
-        self, name: str, settings: HookSettings, pipeline: str, zone: tzinfo | None
+        self, name: str, settings: HookSettings, pipeline: str, shown: Presentation
     ) -> None:
-        self.name, self.settings, self._pipeline, self._zone = name, settings, pipeline, zone
+        self.name, self.settings, self._pipeline, self._shown = name, settings, pipeline, shown
 
     @property
     def url(self) -> str:
@@ -52,11 +53,16 @@ class Hook(ABC):
         return {}
 
     def _summary(self, notice: Notice) -> str:
-        object_id = self._named(notice).get("object")
-        if notice.change is None:
-            return summary(notice, object_id)
-        going_on = summary(msgspec.structs.replace(notice, state="firing"), object_id)
-        return f"{notice.handling.sentence(notice.change, self._zone)} {going_on}"
+        return summary(notice, self._shown, with_ids=self.settings.object_ids)
+
+    def _link(self, notice: Notice) -> dict[str, str]:
+        link = self._shown.link(notice.event, with_ids=self.settings.object_ids)
+        return {"link": link} if link else {}
+
+    def _members(self, notice: Notice) -> dict[str, Any]:
+        """If the notice is of an incident and this hook asks for ids."""
+        members = notice.event.members if self.settings.object_ids else None
+        return {"members": members.ids, "member_count": members.count} if members else {}
 
     def _named(self, notice: Notice) -> dict[str, str]:
         """The object, if the notice is of one and this hook asks for its id."""
@@ -74,8 +80,10 @@ class Webhook(Hook):
         (notice,) = notices
         event = msgspec.json.decode(notice.event.message)
         return event | {
+            "data": event["data"] | self._members(notice),
             "alert": notice.state,
             "summary": self._summary(notice),
+            **self._link(notice),
             **self._named(notice),
             **notice.handling.fields(notice.change),
         }
@@ -117,6 +125,8 @@ class Alertmanager(Hook):
         ends_s = now_s + self.VALID_FOR_S if notice.state == "firing" else notice.made_s
         if first.is_of_object:  # It tells nobody of an alert that resolves within `group_wait`.
             ends_s = max(ends_s, notice.page.opened_s + self.VALID_FOR_S)
+        link, members = self._link(notice), self._members(notice)
+        shared = first.data.shared.items()
         return {
             "labels": {
                 "alertname": "StreamEngineIncident",
@@ -127,14 +137,21 @@ class Alertmanager(Hook):
                 "severity": _severity(notice),
                 **({"zone": first.data.zone} if first.data.zone else {}),
                 **({"route": first.data.route} if first.data.route else {}),
+                **({"fleet": first.data.fleet} if first.data.fleet else {}),
+                **{f"shared_{re.sub('[^A-Za-z0-9]', '_', name)}": value for name, value in shared},
             },
             "annotations": {
                 "summary": self._summary(notice),
                 "size": str(facts.size),
                 **dict(zip(("lon", "lat"), map(str, facts.center or ()), strict=False)),
+                **({"place": facts.place} if facts.place else {}),
+                **link,
+                **({"members": ", ".join(members["members"])} if members else {}),
+                **({"member_count": str(members["member_count"])} if members else {}),
                 **self._named(notice),
                 **notice.handling.fields(None),
             },
+            "generatorURL": link.get("link", ""),
             "startsAt": iso_time(notice.page.opened_s),
             "endsAt": iso_time(max(ends_s, notice.page.opened_s)),
         }
@@ -158,10 +175,9 @@ class Slack(Hook):
         return {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
     def _line(self, notice: Notice) -> str:
-        time = local_time(notice.event.time.timestamp(), self._zone)
-        origin = self._pipeline, notice.event.subject, time
         label = (notice.change or notice.state).upper()
-        return f"[{label}] {self._summary(notice)} ({', '.join(origin)})"
+        origin = f"({self._pipeline}, {notice.event.subject})"
+        return " ".join((f"[{label}]", self._summary(notice), origin, *self._link(notice).values()))
 
 
 class PagerDuty(Hook):
@@ -180,10 +196,11 @@ class PagerDuty(Hook):
         event, verb = notice.event, "trigger" if notice.state == "firing" else "resolve"
         if notice.change == "acknowledged":
             verb = "acknowledge"
+        names = filter(None, (self._pipeline[:54], event.data.fleet, event.subject))
         action = {
             "routing_key": secret and secret.get_secret_value(),
             "event_action": verb,
-            "dedup_key": f"{self._pipeline[:54]}/{event.subject}",  # At most 255 characters.
+            "dedup_key": "/".join(names),  # At most 255 characters.
         }
         details = {
             "summary": self._summary(notice)[:1024],
@@ -191,20 +208,23 @@ class PagerDuty(Hook):
             "severity": _severity(notice),
             "timestamp": iso_time(event.time.timestamp()),
             "class": event.data.kind,
-            "custom_details": event.data,
+            "custom_details": msgspec.structs.asdict(event.data) | self._members(notice),
         }
-        return {**action, "payload": details} if verb == "trigger" else action
+        links = [{"href": link, "text": "Show on the map"} for link in self._link(notice).values()]
+        trigger = {"payload": details} | ({"links": links} if links else {})
+        return action | trigger if verb == "trigger" else action
 
 
-def make_hook(name: str, settings: HookSettings, pipeline: str, zone: tzinfo | None = None) -> Hook:
-    """The time zone is for text that people read. A timestamp for a program is in UTC."""
+def make_hook(
+    name: str, settings: HookSettings, pipeline: str, shown: Presentation = PLAIN
+) -> Hook:
     kinds: dict[str, type[Webhook | Alertmanager | Slack | PagerDuty]] = {
         "webhook": Webhook,
         "alertmanager": Alertmanager,
         "slack": Slack,
         "pagerduty": PagerDuty,
     }
-    return kinds[settings.type](name, settings, pipeline, zone)
+    return kinds[settings.type](name, settings, pipeline, shown)
 
 
 def _urgency(notice: Notice) -> tuple[bool, float, int]:

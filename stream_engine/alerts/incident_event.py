@@ -9,9 +9,11 @@ from stream_engine.alerts.settings import INCIDENTS, HookSettings
 from stream_engine.analyzers.incidents import events
 from stream_engine.core.events import TYPE_PREFIX, Event
 from stream_engine.core.times import iso_time
+from stream_engine.kafka.storage.members_log import MemberList
 
 _Identifier = Annotated[str, msgspec.Meta(pattern=r"^[!-~]{1,200}\Z")]
 """It goes into headers, keys and logs."""
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class IncidentFacts(msgspec.Struct, frozen=True):
@@ -31,6 +33,11 @@ class IncidentFacts(msgspec.Struct, frozen=True):
     dwell_s: float | None = None
     max_stay_s: float | None = None
     fleet: str = ""
+    place: str | None = None
+    shared: dict[str, str] = {}
+    start: Moment | None = None
+    end: Moment | None = None
+    expected_time: Moment | None = None
 
     @property
     def objects_affected(self) -> int:
@@ -42,12 +49,14 @@ class IncidentEvent(msgspec.Struct, frozen=True):
     id: _Identifier
     type: str
     subject: _Identifier
-    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    time: Moment
     data: IncidentFacts
     message: bytes = b""
     """The whole event, as it was published, but with no object id."""
     object_id: str | None = None
     """If it is of one object, and some hook asks for ids."""
+    members: MemberList | None = None
+    """If it is an incident's, and some hook asks for ids."""
 
     @property
     def key(self) -> str:
@@ -67,6 +76,8 @@ class IncidentEvent(msgspec.Struct, frozen=True):
         return self.data.reason is not None if self.is_of_object else self.name == events.ENDED
 
     def matches_route(self, hook: HookSettings) -> bool:
+        if hook.fleets and self.data.fleet not in hook.fleets:
+            return False
         if self.is_of_object:
             route, zone = self.data.route, self.data.zone
             place, wanted = (route, hook.routes) if route else (zone, hook.zones)
@@ -74,6 +85,8 @@ class IncidentEvent(msgspec.Struct, frozen=True):
         return (
             INCIDENTS in hook.events
             and self.data.assessment in hook.assessments
+            and self.data.kind in hook.kinds
+            and all(self.data.shared.get(name) in values for name, values in hook.shared.items())
             and self.data.objects_affected >= hook.min_size
             and (not hook.zones or self.data.zone in hook.zones)
             and (hook.forecasts or self.name != events.FORECAST)
@@ -93,7 +106,7 @@ def read_incident_event(message: bytes) -> IncidentEvent | None:
         return None
     if event.is_of_object or not event.data.center:
         return None
-    return msgspec.structs.replace(event, message=message, object_id=None)
+    return msgspec.structs.replace(event, message=message, object_id=None, members=None)
 
 
 def as_incident_event(event: Event, pipeline: str) -> IncidentEvent:
@@ -107,6 +120,7 @@ def presumed_end(last: IncidentEvent, time_s: int) -> Event:
     """The event that the detector would have published, had it not lost the incident."""
     state = msgspec.json.decode(last.message)["data"]
     is_forecast = last.name == events.FORECAST
+    state = {"place": None, "shared": {}} | state  # An event of release 0.1.0 has neither.
     data = {name: state[name] for name in events.IncidentData.__annotations__ if name in state} | {
         "reason": "withdrawn" if is_forecast else "data_lost",
         "end": iso_time(last.time.timestamp()),

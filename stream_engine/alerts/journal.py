@@ -27,12 +27,17 @@ class KafkaNames:
         self.inputs = {self._layout.topic(each): each for each in settings[AlertSettings].topics}
         """The topics of events, each with the part of its name that follows the pipeline's."""
         self.actions = self._layout.actions
+        self.members = self._layout.members if settings[AlertSettings].wants_members else None
+        self.awaited = {*self.inputs, self.actions, *filter(None, [self.members])}
+        """Nothing that was held pages until these are read to their end."""
         self.progress = f"{pipeline}.internal.progress"
         self.journal = f"{pipeline}.internal.alerts"
 
     def topics(self) -> list[Topic]:
         compacted = [Topic(name, 1, _COMPACTED) for name in (self.progress, self.journal)]
         compacted.append(self._layout.actions_topic())
+        if self.members:
+            compacted.append(self._layout.members_topic())
         partitions = self._layout.outputs()
         return [*(Topic(name, partitions[each]) for name, each in self.inputs.items()), *compacted]
 

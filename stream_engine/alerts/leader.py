@@ -11,10 +11,10 @@ from stream_engine.alerts.hooks import make_hook
 from stream_engine.alerts.journal import Journal, KafkaNames
 from stream_engine.alerts.metrics import AlertMetrics
 from stream_engine.alerts.policy import PagingPolicy
+from stream_engine.alerts.presentation import Presentation
 from stream_engine.alerts.sender import HookSender
 from stream_engine.alerts.settings import AlertSettings
 from stream_engine.alerts.state import AlertState
-from stream_engine.analyzers.routine import local_timezone
 from stream_engine.core.settings import Settings
 from stream_engine.kafka.storage.progress import upgrade_progress
 from stream_engine.kafka.subscriber.intake import Intake
@@ -38,12 +38,12 @@ class LeaderSession:
         hooks = settings[AlertSettings].hooks
         self.state, self.intake, self._journal = AlertState(hooks, stored), intake, journal
         self._names, self._progress_offsets = KafkaNames(settings), {0: 0}
-        self._action_offsets = {0: 0}
-        """They are not saved: each session reads all actions, which are compacted."""
+        self._action_offsets, self._member_offsets = {0: 0}, {0: 0}
+        """They are not saved: each session reads all of these topics, which are compacted."""
         self.policy = PagingPolicy(settings, self.state, metrics)
         self._senders = [
             HookSender(
-                make_hook(name, hook, settings.name, local_timezone(settings)),
+                make_hook(name, hook, settings.name, Presentation.of(settings)),
                 self.state,
                 self._save,
                 metrics,
@@ -65,6 +65,9 @@ class LeaderSession:
             elif topic == self._names.actions:
                 self.policy.take_action(record.offset, record.key, record.value)
                 self._action_offsets[partition] = record.offset + 1
+            elif topic == self._names.members:
+                self.policy.take_members(record.key or b"", record.value)
+                self._member_offsets[partition] = record.offset + 1
             elif topic == self._names.incidents:
                 self.policy.take_incident(*place, message, time.time())
             else:
@@ -76,7 +79,9 @@ class LeaderSession:
         offsets = {name: self.state.offsets_of(each) for name, each in self._names.inputs.items()}
         offsets[self._names.progress] = self._progress_offsets
         offsets[self._names.actions] = self._action_offsets
-        reading = asyncio.create_task(self.intake.run(offsets))
+        if self._names.members:
+            offsets[self._names.members] = self._member_offsets
+        reading = asyncio.create_task(self.intake.run(offsets, self._wait_for_members))
         sending = [asyncio.create_task(sender.run()) for sender in self._senders]
         tasks = [reading, *sending, asyncio.create_task(self._keep_saving())]
         try:
@@ -93,6 +98,11 @@ class LeaderSession:
                 if not task.cancelling():
                     task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _wait_for_members(self, topic: str, records: list[Any]) -> None:
+        if topic == self._names.incidents and (members := self._names.members):
+            messages = (record.value or b"" for record in records)
+            await self.policy.members.wait_for(messages, lambda: self.intake.is_at_end([members]))
 
     def _log_start(self) -> None:
         for hook, count in self.state.dropped.items():

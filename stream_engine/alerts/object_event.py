@@ -4,12 +4,12 @@ The incident's id is a keyed hash. Without the key, trying known object ids woul
 """
 
 import hmac
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
-from stream_engine.alerts.incident_event import IncidentEvent, IncidentFacts
+from stream_engine.alerts.incident_event import IncidentEvent, IncidentFacts, Moment
+from stream_engine.analyzers.incidents.gazetteer import place_name
 from stream_engine.analyzers.places import events as places
 from stream_engine.analyzers.watches.analyzer import MATCH_FOUND
 from stream_engine.core.events import TYPE_PREFIX
@@ -35,6 +35,7 @@ class _Envelope(msgspec.Struct):
 
 class _Data(msgspec.Struct):
     start: str
+    fleet: str = ""
     zone: str | None = None
     route: str | None = None
     position: tuple[float, float] | None = None
@@ -47,7 +48,7 @@ class _Data(msgspec.Struct):
 
 class _Published(msgspec.Struct):
     subject: str
-    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    time: Moment
     data: _Data
 
 
@@ -63,14 +64,16 @@ def read_object_events(message: bytes, key: bytes, *, keeps_id: bool) -> list[In
     if data.doubt:
         return []
     whole["data"].pop("id", None)
+    center = data.position or data.center
     for kind in kinds:
         zone = None if kind == "stop" else data.zone  # A stop's centre can drift out of its zone.
-        identity = msgspec.json.encode((kind, event.subject, zone, data.route, data.start))
+        names_it = kind, event.subject, zone, data.route, data.start, *filter(None, [data.fleet])
+        identity = msgspec.json.encode(names_it)
         subject = f"{kind}-{hmac.digest(key, identity, 'sha256')[:12].hex()}"
         names = {"id": f"{subject}-{name}", "subject": subject}
         facts = IncidentFacts(
             "unusual",
-            data.position or data.center,
+            center,
             1,
             kind=kind,
             zone=data.zone,
@@ -78,6 +81,9 @@ def read_object_events(message: bytes, key: bytes, *, keeps_id: bool) -> list[In
             route=data.route,
             dwell_s=data.dwell_s,
             max_stay_s=data.max_stay_s,
+            fleet=data.fleet,
+            place=center and place_name(*center),
+            start=msgspec.convert(data.start, Moment),
         )
         found.append(
             IncidentEvent(

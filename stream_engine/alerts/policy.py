@@ -19,6 +19,7 @@ from stream_engine.alerts.incident_event import (
     read_incident_event,
 )
 from stream_engine.alerts.liveness import LivenessDetector
+from stream_engine.alerts.members import MemberLists
 from stream_engine.alerts.metrics import AlertMetrics
 from stream_engine.alerts.object_event import lapsed, lapses_s, read_object_events
 from stream_engine.alerts.settings import INCIDENTS, TOPICS, AlertSettings
@@ -50,7 +51,7 @@ class PagingPolicy:
         incidents = (each for each in state.incidents.values() if not each.is_of_object)
         self._event_s = max((each.time.timestamp() for each in incidents), default=0)
         """Of the detector's latest event. In a backfill, the shards' events run ahead of it."""
-        self._actions = ActionRegister()
+        self._actions, self.members = ActionRegister(), MemberLists()
         self._acted_on = set(state.incidents)
         """The incidents whose actions may have changed since the last review."""
         self.has_caught_up = self._is_backfill = self._has_told_of_holding = False
@@ -59,10 +60,21 @@ class PagingPolicy:
         self.state.move_past(TOPICS[INCIDENTS], partition, offset)
         if event := read_incident_event(message):
             self._event_s = event.time.timestamp()
-            self._take(event, now_s)
+            self._take(self._with_members(event), now_s)
         else:
             self._metrics.unreadable.inc()
             log.warning("Skipped offset %d of partition %d: no incident event.", offset, partition)
+
+    def take_members(self, key: bytes, record: bytes | None) -> None:
+        try:
+            self.members.take(key, record)
+        except ValueError:
+            self._metrics.unreadable.inc()
+
+    def _with_members(self, event: IncidentEvent) -> IncidentEvent:
+        """An end has those of the event before it."""
+        last = self.state.incidents.get(event.key, event)
+        return msgspec.structs.replace(event, members=self.members.find(event) or last.members)
 
     def take_other(
         self, topic: str, partition: int, offset: int, message: bytes, now_s: float
@@ -120,6 +132,8 @@ class PagingPolicy:
         self._is_backfill &= not is_live
         if not is_at_end:
             return
+        if not self.has_caught_up:
+            self._add_missing_members(now_s)
         self._end_the_forgotten(now_s)
         self._end_the_lapsed(now_s)
         for incident in sorted(self._acted_on.union(filter(state.is_muted, state.handled))):
@@ -136,6 +150,12 @@ class PagingPolicy:
         if has_stale and not self._has_told_of_holding:
             log.info("Old incidents are held: they page if still open when the engine is live.")
         self._has_told_of_holding = has_stale or (self._has_told_of_holding and not is_live)
+
+    def _add_missing_members(self, now_s: float) -> None:
+        """For a new hook that asks for ids, which is paged for what is open."""
+        for event in list(self.state.incidents.values()):
+            if not event.members and self.members.find(event):
+                self.state.record(self._with_members(event), now_s)
 
     def _end_the_forgotten(self, now_s: float) -> None:
         """After the detector has lost its state, their pages would otherwise fire for ever."""

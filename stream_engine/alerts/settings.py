@@ -1,10 +1,11 @@
 """The hooks that incidents are delivered to, and their routes: `docs/guides/alerts.md`."""
 
 import base64
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
     AnyHttpUrl,
+    BeforeValidator,
     Field,
     SecretStr,
     StringConstraints,
@@ -13,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from stream_engine.analyzers.incidents.events import Kind
 from stream_engine.core.settings.base import Section, TextList
 
 ASSESSMENTS = ("unusual", "learning", "routine", "muted")
@@ -27,6 +29,16 @@ TOPICS = {
 """What a hook can page for, and where that is published."""
 
 
+def _as_texts(value: object) -> object:
+    """A line or a fleet is often typed as a number."""
+    if isinstance(value, list):
+        return [str(each) if type(each) is int else each for each in value]
+    return str(value) if type(value) is int else value
+
+
+_Names = Annotated[TextList, BeforeValidator(_as_texts)]
+
+
 class HookSettings(Section):
     type: Literal["webhook", "alertmanager", "slack", "pagerduty"]
     url: SecretStr | None = None
@@ -36,6 +48,10 @@ class HookSettings(Section):
 
     events: TextList = (INCIDENTS,)
     assessments: TextList = ("unusual", "learning")
+    kinds: TextList = get_args(Kind)
+    shared: dict[str, Annotated[_Names, Field(min_length=1)]] = Field(default={})
+    """By attribute, the values of which an incident's members must share one."""
+    fleets: _Names = ()
     zones: TextList = ()
     min_size: int = Field(default=0, ge=0)
     forecasts: bool = False
@@ -61,10 +77,11 @@ class HookSettings(Section):
             raise ValueError("should be an http:// or https:// address")
         return url
 
-    @field_validator("events", "assessments")
+    @field_validator("events", "assessments", "kinds")
     @classmethod
     def _check_names(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        known = TOPICS if info.field_name == "events" else ASSESSMENTS
+        choices = {"events": tuple(TOPICS), "assessments": ASSESSMENTS, "kinds": get_args(Kind)}
+        known = choices[info.field_name or ""]
         if not names or set(names) - set(known):
             raise ValueError(f"should be one or more of {', '.join(known)}")
         return names
@@ -109,7 +126,13 @@ class AlertSettings(Section):
     section = "alerts"
     hooks: dict[HookName, HookSettings] = Field(default={}, max_length=100)
     max_delay_s: float = Field(default=600, ge=0)
+    noun: str | None = Field(default=None, pattern=r"^\S+( \S+)*$", max_length=40)
+    """What alerts call the objects, in the plural."""
     port: int = Field(default=9474, ge=0, le=65_535)
+
+    @property
+    def wants_members(self) -> bool:
+        return any(hook.object_ids and INCIDENTS in hook.events for hook in self.hooks.values())
 
     @property
     def topics(self) -> list[str]:

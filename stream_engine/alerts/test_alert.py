@@ -7,10 +7,10 @@ import uuid
 from stream_engine.alerts.attempt import attempt, open_session
 from stream_engine.alerts.hooks import Alertmanager, Hook, make_hook
 from stream_engine.alerts.incident_event import as_incident_event
+from stream_engine.alerts.presentation import Presentation
 from stream_engine.alerts.settings import AlertSettings
 from stream_engine.alerts.state import Notice, Page
 from stream_engine.analyzers.incidents import events
-from stream_engine.analyzers.routine import local_timezone
 from stream_engine.core.events import Event
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import iso_time
@@ -22,7 +22,7 @@ async def send_test_alert(settings: Settings) -> dict[str, str | None]:
     """Each hook's problem, if it has one."""
     notices = _notices(settings.name, int(time.time()))
     hooks = [
-        make_hook(name, hook, settings.name, local_timezone(settings))
+        make_hook(name, hook, settings.name, Presentation.of(settings))
         for name, hook in settings[AlertSettings].hooks.items()
     ]
     problems = await asyncio.gather(*(_try(hook, notices) for hook in hooks))

@@ -33,7 +33,7 @@ class AlertWorker(SubscriberWorker[LeaderSession]):
         async def review() -> None:
             with self._guarded():
                 if session := self._session:
-                    is_at_end = session.intake.is_at_end({*self._names.inputs, self._names.actions})
+                    is_at_end = session.intake.is_at_end(self._names.awaited)
                     session.policy.review(time.time(), is_at_end=is_at_end)
                 self._metrics.show(session.state if session else None)
 

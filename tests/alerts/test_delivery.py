@@ -244,13 +244,14 @@ def test_a_pager_is_spared_an_old_start_only_if_the_incident_is_over(receiver):
 
 
 def test_slack_gets_a_burst_as_one_message_and_zone_names_as_text(receiver):
-    burst = (incident("started", f"i{n}", size=n, zone="<!channel> & co") for n in range(100))
+    data = {"zone": "<!channel> & co", "start": None}
+    burst = (incident("started", f"i{n}", size=n, **data) for n in range(100))
     Route(receiver, "slack").take(*burst).carry()
     (request,) = receiver.requests
     lines = request.json["text"].splitlines()
     assert lines[0].startswith(
         "[FIRING] Unusual gathering of 99 objects in &lt;!channel&gt; &amp; co at 48.0000°N "
-        "11.0000°E. The usual size there is 5. (city, i99, "
+        "11.0000°E. The usual size there is 5. (city, i99)"
     )
     assert lines[-1] == "And 85 more firing, and 0 more resolved."
 

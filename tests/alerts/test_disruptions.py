@@ -1,8 +1,6 @@
 """Closures, surges, slowdowns and stalls, as hooks get them."""
 
 import json
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import msgspec
 import pytest
@@ -21,6 +19,7 @@ from tests.support.traffic import DAY_S, MONDAY_S, Town, detour, learned
 PLACE = "at 48.0000°N 11.0000°E"
 SEEN = "No object passed in 12 minutes, against about 30 usually."
 CLOSURE = {"kind": "closure", "size": 0, "expected_size": 30, "summary": SEEN, "score": 1.5}
+CLOSURE |= {"start": None}
 SURGE = CLOSURE | {"kind": "surge", "size": 60, "summary": "60 objects came."}
 
 
@@ -39,14 +38,6 @@ def test_every_hook_says_what_was_seen(kind):
     hook, notices = hook_and_notices([incident("started", **CLOSURE)], kind)
     body = msgspec.json.encode(hook.payload(notices, 0)).decode()
     assert f"Unusual closure {PLACE}. {SEEN}" in body
-
-
-def test_slack_gives_the_local_time():
-    hook, notices = hook_and_notices([incident("started", **CLOSURE)], "slack")
-    local = make_hook("ops", hook.settings, "city", ZoneInfo("Asia/Kolkata"))
-    said = local.payload(notices, 0)["text"].rpartition(" ")[2].removesuffix(")")
-    assert said.endswith("+05:30")
-    assert datetime.fromisoformat(said) == notices[0].event.time
 
 
 def test_a_change_of_kind_is_one_page_with_the_same_labels():

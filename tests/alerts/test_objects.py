@@ -1,6 +1,7 @@
 """Pages for single objects: entries, overstays, stops and watched routes."""
 
 import json
+import re
 import time
 from datetime import datetime
 
@@ -57,16 +58,20 @@ def payloads(script, kind, **options):
     return [make_hook("ops", hook, "test").payload([each], script.now_s) for each in notices]
 
 
+def timeless(body):
+    return re.sub(r"\d\d:\d\d UTC( on \d+ \w+)?", "TIME", body["summary"])
+
+
 def test_each_pages_once_and_resolves_across_restarts():
     script = Script(events=ALL, object_ids=True)
     for message in a_stay():
         take(script, message).restart()
-    yard = "in Yard at 48.0000°N 11.0000°E"
-    left = f"Object {VAN} has left, after 11 min {yard}."
-    assert [(each["alert"], each["summary"]) for each in payloads(script, "webhook")] == [
-        ("firing", f"Object {VAN} has arrived {yard}."),
-        ("firing", f"Object {VAN} has been {yard} for 6 min, against a limit of 5 min."),
-        ("firing", f"Object {VAN} has stopped {yard}."),
+    yard = "in Yard (near Hofstetten)"
+    left = f"Object {VAN} left by TIME, after 11 min {yard}."
+    assert [(each["alert"], timeless(each)) for each in payloads(script, "webhook")] == [
+        ("firing", f"Object {VAN} arrived {yard} at TIME."),
+        ("firing", f"Object {VAN} has been {yard} since TIME: 6 min, against a limit of 5 min."),
+        ("firing", f"Object {VAN} has stood {yard} since TIME."),
         *[("resolved", left)] * 3,
     ]
     assert not script.state.incidents
@@ -108,8 +113,8 @@ def test_a_route_page_lapses_soon_and_one_whose_end_is_lost_after_a_day():
     for later_s, still_open in ((600, 2), (1000, 1), (86_500, 0)):
         script.run_engine(script.now_s + later_s, 1, 1)
         assert len(script.state.pages["ops"]) == still_open
-    summary = payloads(script, "webhook")[2]["summary"]
-    assert summary == "This page has lapsed: An object has taken the route Bridge."
+    summary = timeless(payloads(script, "webhook")[2])
+    assert summary == "This page has lapsed: An object took the route Bridge at TIME."
 
 
 def test_a_page_is_resolved_when_its_hook_stops_asking():

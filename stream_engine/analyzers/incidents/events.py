@@ -19,6 +19,7 @@ NAMES = (FORECAST, STARTED, UPDATED, ENDED)
 
 Assessment = Literal["unusual", "routine", "learning", "muted"]
 Kind = Literal["gathering", "occupancy", "convoy", "flock", "closure", "surge", "slowdown", "stall"]
+TRAVELLING_KINDS = ("convoy", "flock")
 EndReason = Literal["dispersed", "merged", "data_lost", "withdrawn"]
 Change = Literal["assessment", "size", "place", "zone", "links", "kind", "score", "shared"]
 

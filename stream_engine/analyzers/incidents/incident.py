@@ -141,7 +141,7 @@ class Incident(msgspec.Struct):
 
     def _shared(self, majorities: dict[str, tuple[str, float]]) -> dict[str, str]:
         """Those who travel together must all agree, since each of them is named by it."""
-        is_crowd, before = self.kind not in ("convoy", "flock"), self.shared
+        is_crowd, before = self.kind not in events.TRAVELLING_KINDS, self.shared
         return {
             name: value
             for name, (value, share) in majorities.items()

@@ -22,6 +22,8 @@ RETRY_S = 1
 
 Forward = Callable[[str, int, list[Any]], Awaitable[None]]
 """Takes a topic, a partition and records, and returns once they are in the state."""
+Wait = Callable[[str, list[Any]], Awaitable[None]]
+"""Holds a topic's records back, while the other topics are read on."""
 
 
 class Intake:
@@ -35,10 +37,10 @@ class Intake:
         ends = [end for (topic, _), end in self._is_at_end.items() if topic in topics]
         return bool(ends) and all(ends)
 
-    async def run(self, offsets: Mapping[str, Mapping[int, int]]) -> None:
+    async def run(self, offsets: Mapping[str, Mapping[int, int]], wait: Wait | None = None) -> None:
         """Until it is cancelled. After trouble it starts again at each topic's offsets, which are
         the state's own and advance with it, so that no event is taken twice."""
-        self._offsets = offsets
+        self._offsets, self._wait = offsets, wait
         while True:
             try:
                 await self._read_all()
@@ -82,6 +84,8 @@ class Intake:
             while True:
                 if records := await reader.read(FETCH_WAIT_S):
                     self._is_at_end[place] = False
+                    if self._wait:
+                        await self._wait(topic, records)
                     await self._forward(topic, partition, records)
                 self._is_at_end[place] = reader.lag == 0
                 if reader.lag is not None:

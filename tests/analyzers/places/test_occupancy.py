@@ -75,11 +75,12 @@ def test_two_far_apart_in_a_berth_for_one_open_an_incident():
     assert (started["zone"], started["capacity"], started["score"]) == ("Berth", 1, 1)
     first, last = (as_incident_event(event, "test") for event in story)
     assert summary(Notice("firing", first, Page(first, 0), 0)) == (
-        "Over capacity in Berth at 48.0000°N 11.0000°E. "
+        "Over capacity in Berth (near Hofstetten) since 00:20 UTC. "
         "The zone holds 2 objects, against a capacity of 1."
     )
     assert summary(Notice("resolved", last, Page(first, 0), 0)).endswith(
-        "is over. The zone held up to 2 objects, against a capacity of 1."
+        "is over. From 00:20 UTC to 00:29 UTC. "
+        "The zone held up to 2 objects, against a capacity of 1."
     )
 
 
