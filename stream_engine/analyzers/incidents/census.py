@@ -51,13 +51,17 @@ class Census:
         classes = self._classes.counts(keys) if self._classes else {}
         return Members(table.id[rows], classes, majorities)
 
-    def _may_tell(self, name: str, value: bytes, known: Columns | None) -> bool:
+    def common_values(self, name: str) -> Keys:
+        """`keys_of` those of an attribute's values that name no single object."""
         if name not in self._common:
             # One vehicle under two ids does not make its plate a category.
             is_real = self._doubts.of(self.snapshot.key) <= Doubt.STALE
             self._common[name] = self._common_values(name, self.snapshot.attribute(name)[is_real])
+        return self._common[name]
+
+    def _may_tell(self, name: str, value: bytes, known: Columns | None) -> bool:
         key = keys_of(np.array([value]))[0]
-        if key in self._common[name]:
+        if key in self.common_values(name):
             return True
         return known is not None and key in self._common_values(name, known.attribute(name))
 
