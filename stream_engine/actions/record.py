@@ -4,6 +4,7 @@ The key says what was done to what, so the last record of a key is the whole tru
 record with no value undoes the action.
 """
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -22,6 +23,7 @@ Kind = Literal["acknowledgement", "mute", "zone"]
 Name = Annotated[str, msgspec.Meta(max_length=100)]
 Note = Annotated[str, msgspec.Meta(max_length=500)]
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Key(NamedTuple):
@@ -34,13 +36,29 @@ class Key(NamedTuple):
         return msgspec.json.encode(self)
 
 
+class Point(msgspec.Struct, tag=True):
+    coordinates: list[float]
+
+
+class Polygon(msgspec.Struct, tag=True):
+    coordinates: list[list[list[float]]]
+
+
+class MultiPolygon(msgspec.Struct, tag=True):
+    coordinates: list[list[list[list[float]]]]
+
+
+Geometry = Point | Polygon | MultiPolygon
+
+
 class DrawnZone(msgspec.Struct, frozen=True, omit_defaults=True):
     """The properties mean what they do in the zones file."""
 
-    geometry: dict[str, Any]
+    geometry: Geometry
     mute: bool = False
     capacity: int | None = None
     radius_m: float | None = None
+    max_stay_s: float | None = None
 
 
 class Action(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -78,8 +96,8 @@ def decode_action(key: Key, value: bytes) -> Action:
     except (NewerFormatError, RecursionError) as error:
         raise ValueError(str(error)) from None
     subject = key.subject
-    if not (0 < len(subject) <= MAX_NAME_LENGTH and subject == subject.strip()):
-        raise ValueError(f"its name should have 1 to {MAX_NAME_LENGTH} characters")
+    if not subject or subject != subject[:MAX_NAME_LENGTH].strip() or _CONTROL.search(subject):
+        raise ValueError(f"its name should be one line of 1 to {MAX_NAME_LENGTH} characters")
     if (key.kind == "mute", key.kind == "zone") != (bool(action.until), bool(action.zone)):
         raise ValueError(f"its fields are not those of the kind {key.kind}")
     if action.zone:
