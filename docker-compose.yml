@@ -78,6 +78,7 @@ services:
     command: [alerts]
     environment:
       <<: *pipeline
+      STREAM_ENGINE_HTTP__PUBLIC_URL: ${MAP_URL:-http://127.0.0.1:9464/} # Alerts link to it.
       STREAM_ENGINE_ALERTS__HOOKS__ALERTMANAGER__TYPE: alertmanager
       STREAM_ENGINE_ALERTS__HOOKS__ALERTMANAGER__URL: http://alertmanager:9093
     healthcheck:

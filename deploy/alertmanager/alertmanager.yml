@@ -1,3 +1,5 @@
+templates: [stream-engine.tmpl]
+
 route:
   receiver: engine-health
   group_by: [alertname]
@@ -5,7 +7,7 @@ route:
     # Once at the start and once at the end. The engine has already waited to be sure.
     - matchers: ['alertname="StreamEngineIncident"']
       receiver: incidents
-      group_by: [pipeline, incident]
+      group_by: [pipeline, fleet, incident]
       group_wait: 0s
       group_interval: 10s
       repeat_interval: 4d

@@ -28,6 +28,8 @@ INCIDENT_COLUMNS = {
     "summary": "string",
     "score": "number",
     "zone": "string",
+    "place": "string",
+    "shared": "string",
     "size": "number",
     "expected_size": "number",
     "start": "timestamp",
@@ -315,7 +317,7 @@ def history() -> board.Dashboard:
 
     complete = "Of the objects that were seen to leave, so that the whole wait is known."
     places = """
-        SELECT assessment, kind, summary, start, zone, peak_size AS size,
+        SELECT assessment, kind, summary, start, zone, place, shared, peak_size AS size,
           lat AS latitude, lon AS longitude
         FROM stream_engine.incidents WHERE $__timeFilter(start) ORDER BY score DESC LIMIT 2000"""
     by_zone = """

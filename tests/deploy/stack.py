@@ -63,6 +63,7 @@ class Stack:
         config = yaml.safe_load((DEPLOY / "alertmanager/alertmanager.yml").read_text())
         for receiver in config["receivers"]:
             receiver["webhook_configs"] = [{"url": f"{webhook_url}/{receiver['name']}"}]
+        config["templates"] = [str(DEPLOY / "alertmanager" / name) for name in config["templates"]]
         flags = [f for f in self.services["alertmanager"]["command"] if f.startswith("--cluster")]
         storage = f"--storage.path={self._folder / 'alertmanager'}"
         self._start_server("alertmanager", [self._alertmanager, storage, *flags], config)
