@@ -14,6 +14,7 @@ from stream_engine.configuration import load_settings, validate_settings
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.events import json_of
+from stream_engine.core.fleets import require_one_fleet
 from stream_engine.core.settings import Settings
 from stream_engine.engine.diagnosis import Problem
 from stream_engine.engine.hints import switched_off
@@ -88,6 +89,7 @@ class Replay(Iterator[dict[str, Any]]):
 
         if ids not in self._pages:
             recording = self._recording
+            require_one_fleet(recording.settings.input, "A map", recording.fleets)
             page = ReplayPage(recording.settings, recording.reading_rejects, ids=ids)
             recording.restart(page.observe)
             self._pages[ids] = page.html()
@@ -95,21 +97,27 @@ class Replay(Iterator[dict[str, Any]]):
 
     @property
     def accepted(self) -> int:
-        return self._recording.engine.builder.accepted
+        return self._recording.engine.ticker.accepted
 
     @property
     def duplicates(self) -> int:
-        return self._recording.engine.builder.duplicates
+        return self._recording.engine.ticker.duplicates
 
     @property
     def rejected(self) -> Counter[str]:
         """Pings by reason, such as `null_island`."""
-        return Counter({why.label: count for why, count in self._recording.rejected.items()})
+        rejects = self._recording.tally.all_rejects
+        return Counter({why.label: count for why, count in rejects.items()})
 
     @property
     def counts(self) -> Counter[str]:
         """Events by name."""
-        return self._recording.counts.copy()
+        return self._recording.tally.all_events
+
+    @property
+    def fleets(self) -> list[str]:
+        """The names of the fleets, with `input.fleet`."""
+        return sorted(filter(None, self._recording.fleets))
 
     @property
     def notes(self) -> list[str]:
@@ -119,7 +127,7 @@ class Replay(Iterator[dict[str, Any]]):
     @property
     def health(self) -> list[Problem]:
         """What is wrong with the feed, how many objects it touches, and the step that mends it."""
-        return self._recording.engine.health()
+        return self._recording.tally.health
 
     @property
     def hints(self) -> list[str]:

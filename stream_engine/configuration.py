@@ -1,6 +1,7 @@
 """Loads settings. `--set` overrides the environment, which overrides the file."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
@@ -13,7 +14,9 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError, create_model
 
 from stream_engine.alerts.settings import AlertSettings
+from stream_engine.analyzers.routine import check_routine
 from stream_engine.core.errors import InputError
+from stream_engine.core.fleets import settings_for
 from stream_engine.core.settings import Settings
 from stream_engine.core.settings.base import FileContent, Section
 from stream_engine.engine.declarations import load_declarations
@@ -32,7 +35,10 @@ _OTHER_SECTIONS: tuple[type[Section], ...] = (
 )
 
 
-def load_settings(config: Path | None = None, overrides: Sequence[str] | None = None) -> Settings:
+def load_settings(
+    config: Path | None = None, overrides: Sequence[str] | None = None, fleet: str | None = None
+) -> Settings:
+    """`fleet` is the option `--fleet`."""
     values = _read_toml(config) if config else {}
     for variable, text in sorted(os.environ.items()):
         key = variable.removeprefix(ENVIRONMENT_PREFIX).lower().replace("__", ".")
@@ -45,6 +51,8 @@ def load_settings(config: Path | None = None, overrides: Sequence[str] | None = 
             start = re.split(r"[^\w.]", key.strip())[0]  # The rest may be a secret.
             raise InputError(f"--set needs section.key=value, but no = follows {start!r}.")
         _assign(values, key.strip(), text)
+    if fleet is not None:
+        _assign(values, "input.only_fleet", json.dumps(fleet, ensure_ascii=False))
     return validate_settings(values)
 
 
@@ -58,7 +66,8 @@ def validate_settings(values: Mapping[str, Any]) -> Settings:
         settings = model.model_validate(values, context=readers)
     except ValidationError as error:
         raise InputError("\n".join(_describe(each, model) for each in error.errors())) from None
-    return _reading_named_attributes(settings)
+    check_routine(settings)
+    return settings_for(_reading_named_attributes(settings), settings.input.only_fleet or "")
 
 
 @cache

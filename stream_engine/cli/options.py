@@ -28,6 +28,12 @@ View = Annotated[
     Literal["incidents", "members", "steps"] | None,
     typer.Option(help="A row for each incident, each member of a pattern, or each predicted step."),
 ]
+Fleet = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Keep only this fleet. Without input.fleet, all pings are of it."
+    ),
+]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out earlier pings.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out pings from then.")]
 ReportIds = Annotated[bool, typer.Option("--report-ids", help="Put object ids in the report.")]

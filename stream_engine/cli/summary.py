@@ -4,27 +4,30 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from rich.table import Table
 
-from stream_engine.analyzers.prediction.scores import read_scores
+from stream_engine.analyzers.prediction.scores import scores_of
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.analyzers.routine import local_timezone
 from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
-from stream_engine.cli.place_summary import PlaceSummary
+from stream_engine.cli.place_summary import PlaceSummary, fleet_cell, fleet_header
 from stream_engine.cli.terminal import console, plain_table, printable
 from stream_engine.core.analyzer import Selection
-from stream_engine.core.events import Event, count_by_name
+from stream_engine.core.arrays import Floats
+from stream_engine.core.events import Event
+from stream_engine.core.fleets import settings_for
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import local_time
 from stream_engine.engine import hints
-from stream_engine.engine.pipeline import Engine, Step
+from stream_engine.engine.pipeline import Step
+from stream_engine.engine.tally import Tally
 
 SHOWN = 5
+SHOWN_FLEETS = 10
 
 
 class Summary:
@@ -32,31 +35,33 @@ class Summary:
         self, settings: Settings, selection: Selection, paths: Sequence[Path] = ()
     ) -> None:
         self._settings, self._selection, self._paths = settings, selection, paths
-        self.rejected: Counter[Reason] = Counter()
+        self.tally = Tally(settings, selection)
         self._first_reject: dict[Reason, tuple[int, int]] = {}
-        self._local = partial(local_time, zone=local_timezone(settings))
         self._ticks = 0
         self._span_s: tuple[int, int] | None = None
-        self._events: Counter[str] = Counter()
         self._largest: list[Event] = []
         self._incidents: list[Event] = []
         self._assessments: Counter[str] = Counter()
-        self._predicted: PredictedPaths | None = None
+        self._score_totals: list[Floats] = []
         self._places = PlaceSummary(settings)
 
     def add_rejects(self, rejects: Rejects) -> None:
-        for reason, count in rejects.counts().items():
-            self.rejected[reason] += count
+        self.tally.add_rejects(rejects)
+        self._note_first(rejects)
+
+    def _note_first(self, rejects: Rejects) -> None:
+        for reason in rejects.counts().keys() - self._first_reject.keys():
             row = np.argmax(rejects.reason == reason)
-            self._first_reject.setdefault(reason, (rejects.source[row], rejects.offset[row]))
+            self._first_reject[reason] = rejects.source[row], rejects.offset[row]
 
     def observe(self, step: Step) -> None:
-        self.add_rejects(step.rejects)
-        self._predicted = step.values.of(PredictedPaths)
+        self.tally.observe(step)
+        self._note_first(step.rejects)
+        if not step.tick and (predicted := step.values.of(PredictedPaths)):
+            self._score_totals.append(predicted.totals)
         if step.tick and len(step.tick.snapshot):
-            self._ticks += 1
+            self._ticks += not self._span_s or step.tick.time_s > self._span_s[1]
             self._span_s = (self._span_s or (step.tick.time_s,))[0], step.tick.time_s
-        self._events.update(count_by_name(step.events))
         self._places.observe(step.events)
         if closed := [event for event in step.detected if event.name == "gathering.closed"]:
             self._largest = heapq.nlargest(
@@ -68,50 +73,66 @@ class Summary:
                 self._assessments[_assessment(event)] += 1
                 self._incidents = heapq.nlargest(SHOWN, [*self._incidents, event], key=_urgency)
 
-    def print(self, engine: Engine, notes: Sequence[str] = ()) -> None:
-        for line in (*self._input_lines(engine), *notes):
+    def print(self, notes: Sequence[str] = ()) -> None:
+        """After the last step."""
+        tally = self.tally
+        for line in (*self._input_lines(), *notes):
             console.print(line)
-        asked = self._settings, self._selection
-        for problem in engine.health():
-            console.print(f"Feed:   {problem}")
+        for line in tally.health_lines():
+            console.print(f"Feed:   {line}")
+        if self._settings.input.fleet:
+            console.print(self._fleet_table())
         if self._largest:
             console.print(self._gathering_table())
-        elif hint := hints.no_gathering(engine, *asked, self._events):
-            console.print(f"\n{hint}")
+        if lines := tally.no_gathering():
+            console.print("", *lines, sep="\n")
         if incidents := self._incident_table():
             console.print(incidents)
         for table in self._places.tables():
             console.print(table)
         if scores := self._score_table():
             console.print(scores)
-        for hint in (*hints.switched_off(*asked), *hints.shortfalls(engine, *asked, self._events)):
+        for hint in (*hints.switched_off(self._settings, self._selection), *tally.shortfalls()):
             console.print(hint)
 
-    def _input_lines(self, engine: Engine) -> Iterator[str]:
-        builder = engine.builder
+    def _local(self, time: int | str, fleet: str = "") -> str:
+        return local_time(time, local_timezone(settings_for(self._settings, fleet)))
+
+    def _input_lines(self) -> Iterator[str]:
+        facts, rejected = self.tally.facts.values(), self.tally.all_rejects
         yield (
-            f"Pings:  {builder.accepted:,} taken, {builder.duplicates:,} repeated, "
-            f"{self.rejected.total():,} rejected"
+            f"Pings:  {sum(each.accepted for each in facts):,} taken, "
+            f"{sum(each.duplicates for each in facts):,} repeated, {rejected.total():,} rejected"
         )
-        for reason, count in self.rejected.most_common():
+        for reason, count in rejected.most_common():
             source, offset = self._first_reject[reason]
             name = printable(str(self._paths[source])) if self._paths else ""
             yield f"        {count:,} {reason.label}{name and f', such as {name}:{offset}'}"
         span = ", from {} to {}".format(*map(self._local, self._span_s)) if self._span_s else ""
         yield f"Ticks:  {self._ticks:,}{span}"
-        counts = [f"{count:,} {name}" for name, count in sorted(self._events.items()) if count]
+        counts = [f"{count:,} {name}" for name, count in sorted(self.tally.all_events.items())]
         yield f"Events: {', '.join(counts) or 'none'}"
 
+    def _fleet_table(self) -> Table:
+        tally, headers = self.tally, ("Taken", "Rejected", "Events", "Gatherings", "Incidents")
+        table = plain_table("Fleet", *headers, title=f"Largest fleets (of {len(tally.facts):,})")
+        by_size = sorted(tally.facts.items(), key=lambda each: (-each[1].accepted, each[0]))
+        for fleet, facts in by_size[:SHOWN_FLEETS]:
+            events, rejected = tally.events[fleet], tally.rejects[fleet].total()
+            found = events.total(), events["gathering.closed"], events["incident.started"]
+            table.add_row(printable(fleet), *(f"{n:,}" for n in (facts.accepted, rejected, *found)))
+        return table
+
     def _gathering_table(self) -> Table:
-        table = plain_table(
-            "Start", "End", "Peak", "Stayed", "Lon, lat", title="Largest gatherings"
-        )
+        headers = "Start", "End", "Peak", "Stayed", "Lon, lat"
+        table = plain_table(*fleet_header(self._settings), *headers, title="Largest gatherings")
         for event in self._largest:
-            data = event.data
+            data, fleet = event.data, event.data.get("fleet", "")
             stayed = len(data["participators"])
             table.add_row(
-                self._local(data["start"]),
-                self._local(data["end"]),
+                *fleet_cell(fleet),
+                self._local(data["start"], fleet),
+                self._local(data["end"], fleet),
                 str(data["peak_size"]),
                 str(stayed),
                 place(data["center"]),
@@ -123,19 +144,20 @@ class Summary:
             return None
         counts = ", ".join(f"{count:,} {name}" for name, count in self._assessments.most_common())
         headers = "Start", "Minutes", "Kind", "Peak", "As", "Where"
-        table = plain_table(*headers, title=f"Incidents ({counts})")
+        table = plain_table(*fleet_header(self._settings), *headers, title=f"Incidents ({counts})")
         for event in self._incidents:
             data = event.data
             where = printable(data["zone"] or "") or place(data["center"])
             peak = "" if data["kind"] in DISRUPTION_KINDS else str(data["peak_size"])
             lasted = datetime.fromisoformat(data["end"]) - datetime.fromisoformat(data["start"])
             minutes = f"{lasted.total_seconds() / 60:,.0f}"
-            start = self._local(data["start"])
-            table.add_row(start, minutes, data["kind"], peak, _assessment(event), where)
+            start = self._local(data["start"], fleet := data.get("fleet", ""))
+            cells = start, minutes, data["kind"], peak, _assessment(event), where
+            table.add_row(*fleet_cell(fleet), *cells)
         return table
 
     def _score_table(self) -> Table | None:
-        scores = read_scores(self._predicted)
+        scores = scores_of(np.concatenate(self._score_totals)) if self._score_totals else []
         if not scores:
             return None
         headers = "Ahead", "Mean error", "Constant velocity", "Ratio", "Within radius"

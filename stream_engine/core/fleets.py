@@ -5,23 +5,35 @@ fleet's stages, and put into the events that come out, so analyzers know nothing
 `input.fleet` there is one fleet, named "".
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import orjson
 
 from stream_engine.core.arrays import Array, Ints, Texts, stable_order
+from stream_engine.core.errors import InputError
 from stream_engine.core.events import Event, EventColumns, Events, JoinedEvents
 from stream_engine.core.identity import keys_of
-from stream_engine.core.pings import FLEET, Pings
+from stream_engine.core.pings import FLEET as FLEET
+from stream_engine.core.pings import Pings
 from stream_engine.core.settings import Settings
-
-__all__ = ["FLEET", "MAX_FLEETS", "in_fleet", "rows_by_fleet", "settings_for", "split_by_fleet"]
+from stream_engine.core.settings.base import Section
+from stream_engine.core.settings.input import InputSettings
 
 MAX_FLEETS = 10_000
 """At once. The pings of further ones are rejected."""
+_NAMES_SHOWN = 10
+
+
+class PerFleet(Section):
+    """A section whose values differ from fleet to fleet."""
+
+    def for_fleet(self, fleet: str) -> Self:
+        """With nothing of other fleets. Doing it twice changes nothing more."""
+        return self
 
 
 def rows_by_fleet(fleets: Texts) -> list[tuple[str, Ints]]:
@@ -52,11 +64,23 @@ def split_by_fleet(pings: Pings) -> Iterator[tuple[str, Pings]]:
 
 
 def settings_for(settings: Settings, fleet: str) -> Settings:
-    """What one fleet's stages run with. Its zones, routine and time zone follow from the name."""
+    """What one fleet's stages run with: the settings that it would have alone."""
     if not fleet:
         return settings
+    own = {name: each.for_fleet(fleet) for name, each in settings if isinstance(each, PerFleet)}
     reading = settings.input.model_copy(update={"only_fleet": fleet})
-    return settings.model_copy(update={"input": reading})
+    return settings.model_copy(update={**own, "input": reading})
+
+
+def require_one_fleet(reading: InputSettings, job: str, found: Iterable[str] = ()) -> None:
+    """For a job that cannot keep fleets apart."""
+    if reading.fleet and not reading.only_fleet:
+        names = sorted(found)
+        listed = ", ".join(map(repr, names[:_NAMES_SHOWN])) + ", ..." * (len(names) > _NAMES_SHOWN)
+        raise InputError(
+            f"{job} is of one fleet. Choose it with --fleet NAME, or the setting input.only_fleet."
+            + f" The input has {listed}." * bool(names)
+        )
 
 
 def in_fleet(events: Events, fleet: str) -> Events:

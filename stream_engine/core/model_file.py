@@ -37,6 +37,13 @@ class ModelFormat:
         np.savez_compressed(content, allow_pickle=False, **version, **arrays)
         return content.getvalue()
 
+    def is_kind_of(self, file: FileContent) -> bool:
+        try:
+            with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+                return f"{self.kind}_version.npy" in archive.namelist()
+        except _DAMAGE:
+            return False
+
     def read(self, file: FileContent, assemble: Callable[[State], Model]) -> Model:
         """`assemble` raises ValueError, or the like, if the arrays do not fit together."""
         try:

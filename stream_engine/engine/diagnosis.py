@@ -78,6 +78,8 @@ class Problem:
     description: str
     step: str
     """What mends it."""
+    fleet: str = ""
+    """With `input.fleet`."""
 
     def __str__(self) -> str:
         return f"{self.description} {self.step}"

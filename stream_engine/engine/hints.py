@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from stream_engine.analyzers.comovement.convoys_flocks import ConvoyFlockDetector
-from stream_engine.analyzers.comovement.swarms import SwarmDetector
-from stream_engine.analyzers.gatherings.detector import BestSeen, GatheringDetector
+from stream_engine.analyzers.gatherings.detector import BestSeen
 from stream_engine.analyzers.gatherings.settings import CrowdSettings, GatheringSettings
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.health.faults import Fault
 from stream_engine.core.settings import Settings
 from stream_engine.engine.declarations import is_on, load_declarations
-from stream_engine.engine.pipeline import Engine
+from stream_engine.engine.facts import Facts
 
 
 def switched_off(settings: Settings, selection: Selection) -> Iterator[str]:
@@ -30,31 +28,27 @@ def switched_off(settings: Settings, selection: Selection) -> Iterator[str]:
 
 
 def no_gathering(
-    engine: Engine, settings: Settings, selection: Selection, counts: Counter[str]
-) -> str | None:
-    """`counts` are of the replay's events, by name."""
+    facts: Facts, settings: Settings, selection: Selection, counts: Counter[str]
+) -> Iterator[str]:
+    """`counts` are of the fleet's events, by name."""
     asked = [name for name in ("gathering.closed", "crowd.closed") if selection.keeps(name)]
     if not asked or counts[asked[0]]:
-        return None
-    gatherings, health = engine.detector.find(GatheringDetector), engine.health()
-    assert gatherings, "Its events are asked for."
-    if any(problem.fault == Fault.SILENT_WHEN_PARKED for problem in health):
-        return "No gathering: parked objects were absent. Raise snapshot.max_gap_s."
-    blame = " The feed's faults may hide some." * bool(health)
-    return unmet_threshold(gatherings.best_seen, settings) + blame
+        return
+    assert facts.gatherings, "Its events are asked for."
+    if any(problem.fault == Fault.SILENT_WHEN_PARKED for problem in facts.health):
+        yield "No gathering: parked objects were absent. Raise snapshot.max_gap_s."
+    else:
+        blame = " The feed's faults may hide some." * bool(facts.health)
+        yield unmet_threshold(facts.gatherings, settings) + blame
 
 
-def shortfalls(
-    engine: Engine, settings: Settings, selection: Selection, counts: Counter[str]
-) -> Iterator[str]:
+def shortfalls(facts: Facts, selection: Selection, counts: Counter[str]) -> Iterator[str]:
     """The kinds of co-movement that were not found, and the limits that were hit."""
-    for kind in ("convoy", "flock", "swarm"):
+    for kind, cause in facts.unmet.items():
         names = f"{kind}.active", f"{kind}.closed"
-        if not selection.keeps_any(*names) or any(counts[name] for name in names):
-            continue
-        if isinstance(ran := engine.detector.named(kind), ConvoyFlockDetector | SwarmDetector):
-            yield f"No {kind}: {ran.best_seen.unmet(settings.cluster)}."
-    for limit, count in sorted(engine.limits_hit.items()):
+        if selection.keeps_any(*names) and not any(counts[name] for name in names):
+            yield f"No {kind}: {cause}."
+    for limit, count in sorted(facts.limits_hit.items()):
         yield f"The limit {limit} cut work short {count:,} times."
 
 

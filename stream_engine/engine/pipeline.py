@@ -6,15 +6,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
-from stream_engine.analyzers.gatherings.detector import GatheringDetector
 from stream_engine.core.analyzer import Selection, Values
 from stream_engine.core.clusters import ClusteredTick
 from stream_engine.core.events import Events, JoinedEvents
+from stream_engine.core.fleets import in_fleet
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Tick
-from stream_engine.engine.diagnosis import Problem, diagnose
+from stream_engine.engine.diagnosis import Problem
+from stream_engine.engine.facts import Facts, facts_of
 from stream_engine.engine.stages import Detector, Shard
 from stream_engine.engine.tick_builder import TickBuilder
 
@@ -30,38 +31,65 @@ class Step(NamedTuple):
     rejects: Rejects
     last_pings: Pings | None = None
     """In the last step, those accepted after the last tick."""
+    facts: Facts | None = None
+    """In the last step."""
+    fleet: str = ""
+    time_s: int = 0
+    """The steps of several fleets come in the order of this, and then of their names."""
 
     @property
     def events(self) -> Events:
         return JoinedEvents([self.per_object, self.detected])
 
 
-class Engine:
+class Analysis:
+    """One fleet's shard and detector. With fleets, its settings are from `settings_for`."""
+
     def __init__(self, settings: Settings, selection: Selection) -> None:
-        self._settings = settings
-        self.builder = TickBuilder(settings)
+        self._fleet = settings.input.only_fleet or ""
         self.shard = Shard(settings, selection)
         self.detector = Detector(settings, selection)
 
+    def advance(self, tick: Tick, rejects: Rejects, clustered: ClusteredTick | None = None) -> Step:
+        per_object = self.shard.advance(tick)
+        detected = self.detector.advance(tick, self.shard.values, clustered)
+        return self._step(tick, per_object, detected, rejects)._replace(time_s=tick.time_s)
+
+    def finish(self, builder: TickBuilder, rejects: Rejects) -> Step:
+        last_pings = builder.last_pings
+        per_object, detected = self.shard.finish(last_pings), self.detector.finish(last_pings)
+        facts = facts_of(builder, self.shard, self.detector)
+        step = self._step(None, per_object, detected, rejects)
+        return step._replace(last_pings=last_pings, facts=facts)
+
+    def _step(
+        self, tick: Tick | None, per_object: Events, detected: Events, rejects: Rejects
+    ) -> Step:
+        fleet, values = self._fleet, self.detector.values
+        per_object, detected = in_fleet(per_object, fleet), in_fleet(detected, fleet)
+        return Step(tick, per_object, detected, values, rejects, fleet=fleet)
+
+
+class Engine(Analysis):
+    """Of one fleet, whose stages can be reached before it runs and afterwards."""
+
+    def __init__(self, settings: Settings, selection: Selection) -> None:
+        super().__init__(settings, selection)
+        self.builder = TickBuilder(settings)
+
     @property
     def limits_hit(self) -> Counter[str]:
-        return self.builder.limits_hit + self.shard.limits_hit + self.detector.limits_hit
+        return facts_of(self.builder, self.shard, self.detector).limits_hit
 
     def health(self) -> list[Problem]:
         """What has been wrong with the feed so far."""
-        gatherings = self.detector.find(GatheringDetector)
-        found_none = gatherings is not None and not gatherings.best_seen.has_gathering
-        return diagnose(self.builder.monitor.worst, self._settings, found_no_gathering=found_none)
+        return facts_of(self.builder, self.shard, self.detector).health
 
     def run(self, batches: Iterable[Pings]) -> Iterator[Step]:
         """No batch may hold a ping earlier than one in a batch before it."""
         for tick, clustering, rejects in self._clustered_ahead(batches):
-            per_object = self.shard.advance(tick)
-            detected = self.detector.advance(tick, self.shard.values, clustering.result())
-            yield Step(tick, per_object, detected, self.detector.values, rejects)
-        last_pings, rejects = self.builder.last_pings, self.builder.take_rejects()
-        per_object, detected = self.shard.finish(last_pings), self.detector.finish(last_pings)
-        yield Step(None, per_object, detected, self.detector.values, rejects, last_pings)
+            yield self.advance(tick, rejects, clustering.result())
+        yield self.finish(self.builder, self.builder.take_rejects())
 
     def _clustered_ahead(self, batches: Iterable[Pings]) -> Iterator[_Begun]:
         """A second core clusters the next tick while the caller analyses this one."""

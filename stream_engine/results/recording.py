@@ -9,17 +9,20 @@ import pickle
 import tempfile
 import weakref
 from array import array
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import EngineError, InputError
-from stream_engine.core.events import Event, Events, JoinedEvents, count_by_name, parts_of
+from stream_engine.core.events import Event, Events, JoinedEvents, parts_of
+from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.engine import hints
-from stream_engine.engine.pipeline import Engine, Step
+from stream_engine.engine.fleet_ticks import survey_fleets
+from stream_engine.engine.fleets import FleetEngine
+from stream_engine.engine.pipeline import Step
+from stream_engine.engine.tally import Tally
 from stream_engine.feeds.files import open_pings
 from stream_engine.feeds.span import FeedSpan
 from stream_engine.results.warning import warn
@@ -30,11 +33,13 @@ class Recording:
         self, pings: object, settings: Settings, selection: Selection, span_us: tuple[float, float]
     ) -> None:
         self.settings, self.selection = settings, selection
-        self.engine = Engine(settings, selection)
+        self.engine = FleetEngine(settings, selection)
         resources = ExitStack()
         self.close = weakref.finalize(self, resources.close)
         feed = resources.enter_context(open_pings(pings, settings.input))
-        self.pings, self.reading_rejects = FeedSpan(feed, span_us), feed.rejects
+        self.pings = FeedSpan(feed, span_us)
+        self.fleets, refused = survey_fleets(self.pings.batches(), settings)
+        self.reading_rejects = Rejects.concat([feed.rejects, refused])
         # No name leads to this file, so only what was pickled here is ever unpickled.
         self._file = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self.hints = list(hints.switched_off(settings, selection))
@@ -59,7 +64,7 @@ class Recording:
     def restart(self, observe: Callable[[Step], None] | None = None) -> None:
         """With `observe`, which sees more than the events, it runs to the end."""
         self._require_open()
-        self.engine = Engine(self.settings, self.selection)
+        self.engine = FleetEngine(self.settings, self.selection)
         self._begin()
         if observe:
             while not self.is_complete:
@@ -67,10 +72,10 @@ class Recording:
             self._require_usable()
 
     def _begin(self) -> None:
-        self._run = self.engine.run(self.pings.batches())
+        self._run = self.engine.run(self.pings.batches(), self.fleets)
         self._starts, self._end = array("q"), 0
-        self.rejected = self.reading_rejects.counts()
-        self.counts = Counter[str]()
+        self.tally = Tally(self.settings, self.selection)
+        self.tally.add_rejects(self.reading_rejects)
         self.is_complete = self._is_broken = False
 
     def _advance(self) -> Step:
@@ -90,21 +95,15 @@ class Recording:
                 f"Cannot keep the events on disk: {error}. Set TMPDIR to a folder with more room."
             ) from None
         self._end = self._file.tell()
-        self.rejected += step.rejects.counts()
-        self.counts += count_by_name(JoinedEvents(parts))
-        self.is_complete, self._is_broken = step.tick is None, False
+        self.tally.observe(step)
+        self.is_complete, self._is_broken = len(self.tally.facts) == len(self.fleets), False
         if self.is_complete and not self._has_ended_before:
             self._has_ended_before = True
             self._add_closing_hints()
         return step
 
     def _add_closing_hints(self) -> None:
-        run = self.engine, self.settings, self.selection, self.counts
-        closing = [
-            *map(str, self.engine.health()),
-            *filter(None, [hints.no_gathering(*run)]),
-            *hints.shortfalls(*run),
-        ]
+        closing = [*self.tally.health_lines(), *self.tally.no_gathering(), *self.tally.shortfalls()]
         self.hints += closing
         warn(closing)
 
@@ -113,6 +112,6 @@ class Recording:
             raise EngineError("This replay is closed. Call `replay` again.")
 
     def _require_usable(self) -> None:
-        taken = self.engine.builder.accepted + self.engine.builder.duplicates
-        if diagnosis := self.pings.diagnose(taken, self.rejected):
+        taken = self.engine.ticker.accepted + self.engine.ticker.duplicates
+        if diagnosis := self.pings.diagnose(taken, self.tally.all_rejects):
             raise InputError(diagnosis)

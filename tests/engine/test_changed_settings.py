@@ -150,6 +150,7 @@ def other_values(name, value):
         "classification.distance": ["route"],
         "watch.routes": [None, geojson("LineString", [[11, 47.99], [11, 48.01]])],
         "watch.measure": ["frechet"],
+        "incidents.fleet_timezones": [{"acme": "Asia/Tokyo"}],
     }
     if name in listed:
         return [other for other in listed[name] if other != value]

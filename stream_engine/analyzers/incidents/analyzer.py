@@ -69,8 +69,8 @@ class IncidentAnalyzer(Analyzer):
         zones = Zones(zones_of(settings))
         self.routine = Routine(settings.cluster.radius_m / 2, own.routine_days, self._timezone)
         self._routine_digest = own.routine_digest
-        if own.routine:
-            ROUTINE_FILE.read(own.routine, self.routine.restore)
+        if file := own.own_routine:
+            ROUTINE_FILE.read(file, self.routine.restore)
         self._presence = PresenceTracker(settings)
         self._warm_up = WarmUp(settings)
         self._grouper = Grouper(settings)

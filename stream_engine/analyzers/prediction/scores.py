@@ -12,7 +12,7 @@ from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.analyzers.prediction.tracks import Motions
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.core.analyzer import Shaping
-from stream_engine.core.arrays import Bools, Floats32
+from stream_engine.core.arrays import Bools, Floats, Floats32
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
 from stream_engine.core.times import US_PER_S
@@ -37,7 +37,12 @@ class Score(NamedTuple):
 
 def read_scores(paths: PredictedPaths | None) -> list[Score]:
     """The horizons that have outcomes."""
-    totals = paths.totals.sum(axis=0).tolist() if paths else []
+    return scores_of(paths.totals) if paths else []
+
+
+def scores_of(all_totals: Floats) -> list[Score]:
+    """From `PredictedPaths.totals`, which may be joined."""
+    totals = all_totals.sum(axis=0).tolist()
     return [
         Score(step, round(count), error_m / count, baseline_m / count, covered / count)
         for step, (count, error_m, baseline_m, covered) in enumerate(totals)

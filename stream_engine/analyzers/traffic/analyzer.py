@@ -33,7 +33,7 @@ class TrafficAnalyzer(Analyzer):
         self._picture = Picture(scale, own.routine_days, local_timezone(settings), limits_hit)
         self._stalls, self._joiner = StallTracker(scale, limits_hit), Joiner(scale, limits_hit)
         self._open = Disruptions()
-        self._routine_file = own.routine
+        self._routine_file = own.own_routine
         self._routine_digest = own.routine_digest
         self._read_routine_file()
 

@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Only, Out, Overrides, ReportIds, Since, Until, View
+from stream_engine.cli.options import (
+    Config,
+    Fleet,
+    Only,
+    Out,
+    Overrides,
+    ReportIds,
+    Since,
+    Until,
+    View,
+)
 
 
 def command(
@@ -16,6 +26,7 @@ def command(
     view: View = None,
     since: Since = None,
     until: Until = None,
+    fleet: Fleet = None,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE.html", help="Write a map with a time slider, as one file."),
@@ -31,41 +42,47 @@ def command(
     from stream_engine.configuration import load_settings
     from stream_engine.core.analyzer import Selection
     from stream_engine.core.errors import InputError
-    from stream_engine.engine.pipeline import Engine
+    from stream_engine.core.fleets import require_one_fleet
+    from stream_engine.core.rejects import Rejects
+    from stream_engine.engine.fleet_ticks import survey_fleets
+    from stream_engine.engine.fleets import FleetEngine
     from stream_engine.feeds.files import open_files
     from stream_engine.feeds.span import FeedSpan, span_us
     from stream_engine.web.report import ReplayPage
 
-    settings, selection = load_settings(config, overrides), Selection(tuple(only or ()))
+    settings, selection = load_settings(config, overrides, fleet), Selection(tuple(only or ()))
     if report_ids and not report:
         raise InputError("--report-ids needs --report FILE.html.")
     span = span_us(since, until, settings.input)
     check_outputs(out, report, files)
     if table := table_for(out, settings, selection.prefixes, view):
         selection = table.selection
-    engine = Engine(settings, selection)
+    engine = FleetEngine(settings, selection)
     with progress_bars() as progress:
         task = progress.add_task("Reading", total=None)
         with open_files(files, settings.input) as feed:
             pings = FeedSpan(feed, span)
             summary = Summary(settings, selection, feed.paths)
-            summary.add_rejects(feed.rejects)
+            survey = survey_fleets(pings.batches(), settings)
+            if report:
+                require_one_fleet(settings.input, "A report", survey.last_us)
+            summary.add_rejects(Rejects.concat([feed.rejects, survey.rejects]))
             recording = ReplayPage(settings, feed.rejects, ids=report_ids) if report else None
             progress.update(task, description="Replaying", total=pings.total)
             with event_writer(out, settings.name, table) as write:
-                for step in engine.run(pings.batches()):
+                for step in engine.run(pings.batches(), survey.last_us):
                     write(step.events)
                     summary.observe(step)
                     if recording:
                         recording.observe(step)
-                    done = engine.builder.accepted + engine.builder.duplicates
+                    done = engine.ticker.accepted + engine.ticker.duplicates
                     progress.update(task, completed=done)
-                taken = engine.builder.accepted + engine.builder.duplicates
-                if (diagnosis := pings.diagnose(taken, summary.rejected)) and table:
+                taken = engine.ticker.accepted + engine.ticker.duplicates
+                if (diagnosis := pings.diagnose(taken, summary.tally.all_rejects)) and table:
                     raise InputError(diagnosis)  # Before the table replaces an earlier one.
     if report and recording:
         write_file(report, recording.html().encode())
-    summary.print(engine, pings.notes)
+    summary.print(pings.notes)
     if report:
         console.print(f"\nReport: {report}")
     if diagnosis:

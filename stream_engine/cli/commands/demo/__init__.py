@@ -69,6 +69,6 @@ def command(
             summary.observe(step)
             recording.observe(step)
     write_file(report, recording.html().encode())
-    summary.print(engine)
+    summary.print()
     console.print(staged_table(city, settings))
     console.print(f"\nReport: {report.absolute()} (open it in a browser)")
