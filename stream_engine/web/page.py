@@ -22,11 +22,12 @@ _STATIC = files("stream_engine.web") / "static"
 _MAP_SCRIPTS = ("text", "unpack", "land", "streets", "coordinates", "basemap")
 _VIEW_SCRIPTS = (*_MAP_SCRIPTS, "address", "charts", "traffic", "incidents", "view")
 """A page's scripts are joined in order, as one module. NAME.js brings NAME.css if there is one."""
+_LIVE_SCRIPTS = ("server", "status", "live", "actions", "drawing")
 
 
 def live_page(http: HttpSettings) -> str:
     """It holds no data, and not even the tiles' URL, which may have a key in it."""
-    return _page((*_VIEW_SCRIPTS, "server", "status", "live"), None, http, connects=True)
+    return _page((*_VIEW_SCRIPTS, *_LIVE_SCRIPTS), None, http, connects=True)
 
 
 def report_page(document: Mapping[str, Any], http: HttpSettings) -> str:
