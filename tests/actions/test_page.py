@@ -145,7 +145,8 @@ def test_another_site_can_neither_send_an_action_nor_frame_the_controls(page, de
         """async (url) => {
           document.body.append(Object.assign(document.createElement("iframe"), { src: url }));
           const ways = [{ method: "DELETE" }, { method: "DELETE", mode: "no-cors" }];
-          const answers = await Promise.allSettled(ways.map((w) => fetch(`${url}zones?name=Rank`, w)));
+          const sent = ways.map((way) => fetch(`${url}zones?name=Rank`, way));
+          const answers = await Promise.allSettled(sent);
           return answers.map(({ status }) => status);
         }""",
         desk.url,
