@@ -28,10 +28,9 @@ from stream_engine.feeds.values.raw import RawPings
 class Feed:
     """Everything has been read and judged, here or on a cluster."""
 
-    def __init__(self, inputs: Sequence[Input], reading: Reading, rejects: Rejects) -> None:
+    def __init__(self, inputs: Sequence[Input], reading: Reading) -> None:
         self.paths = [each.path for each in inputs]
         """The files that `source` counts, in pings and rejects."""
-        self.rejects = rejects
         self.total, self.skipped = reading.total, reading.skipped
         self.findings, self.notes = reading.findings, reading.notes
         self._reading = reading
@@ -56,7 +55,8 @@ class FileFeed(Feed):
         for pings in self._sorter.batches() if self._eras.strays else ():
             parts.append(pings.judged(self._eras.reasons(pings.time_us)))
             reading.rejected += parts[-1].counts()
-        super().__init__(inputs, reading, Rejects.concat(parts))
+        super().__init__(inputs, reading)
+        self.rejects = Rejects.concat(parts)
 
     def batches(self) -> Iterator[Pings]:
         """In time order. Each call starts again."""
