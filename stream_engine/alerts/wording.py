@@ -25,8 +25,9 @@ _PARTINGS = {
     "merged": "have joined another group",
     "data_lost": "are no longer seen, because their data was lost",
 }
-_NOUNS = {"vessel_type": "vessels", "vehicle_type": "vehicles", "line": "vehicles"}
+_NOUNS = {"vessel_type": "vessels"} | dict.fromkeys(("vehicle_type", "line", "route"), "vehicles")
 """What an attribute shows its objects to be."""
+_LABELS = {"vessel_type": "type", "vehicle_type": "type"}
 
 
 def summary(notice: Notice, shown: Presentation = PLAIN, *, with_ids: bool = False) -> str:
@@ -132,7 +133,7 @@ class _Wording:
 
     def _values(self) -> str:
         shared = list(self._facts.shared.items())[:_MAX_VALUES]
-        return ", ".join(_name(f"{name.replace('_', ' ')} {value}") for name, value in shared)
+        return ", ".join(_name(f"{_LABELS.get(name, name)} {value}") for name, value in shared)
 
     def _tag(self) -> str:
         """Of three or more, some may have another value."""

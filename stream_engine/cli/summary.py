@@ -147,12 +147,20 @@ class Summary:
         table = plain_table(*fleet_header(self._settings), *headers, title=f"Incidents ({counts})")
         for event in self._incidents:
             data = event.data
-            where = printable(data["zone"] or "") or place(data["center"])
+            where = printable(data["zone"] or data["place"] or "") or place(data["center"])
+            shared = "".join(f", {name} {value}" for name, value in data["shared"].items())
             peak = "" if data["kind"] in DISRUPTION_KINDS else str(data["peak_size"])
             lasted = datetime.fromisoformat(data["end"]) - datetime.fromisoformat(data["start"])
             minutes = f"{lasted.total_seconds() / 60:,.0f}"
             start = self._local(data["start"], fleet := data.get("fleet", ""))
-            cells = start, minutes, data["kind"], peak, _assessment(event), where
+            cells = (
+                start,
+                minutes,
+                data["kind"] + printable(shared),
+                peak,
+                _assessment(event),
+                where,
+            )
             table.add_row(*fleet_cell(fleet), *cells)
         return table
 

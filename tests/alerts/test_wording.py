@@ -62,7 +62,7 @@ def test_bunched_buses_are_told_of_plainly():
         (BUNCH | {"shared": {}}, "2 objects are running together near Wola since"),
         (
             BUNCH | {"kind": "convoy", "shared": {"vessel_type": "31"}, "place": "9 km S of Suez"},
-            "2 vessels of vessel type 31 are running in convoy 9 km S of Suez since",
+            "2 vessels of type 31 are running in convoy 9 km S of Suez since",
         ),
         (BUNCH | {"place": None}, "2 vehicles of line 523 are running together at 52.2300°N"),
         (

@@ -9,10 +9,9 @@ import numpy as np
 
 from stream_engine.analyzers.classes.values import Classes
 from stream_engine.analyzers.comovement.convoys_flocks import Convoys, Flocks
-from stream_engine.analyzers.comovement.settings import ConvoySettings, FlockSettings
 from stream_engine.analyzers.gatherings.crowds import Crowds
 from stream_engine.analyzers.incidents.assessment import Assessor, Observer
-from stream_engine.analyzers.incidents.census import NO_IDS, Census
+from stream_engine.analyzers.incidents.census import NO_IDS, Attributes, Census
 from stream_engine.analyzers.incidents.disruptions import DisruptionIncidents
 from stream_engine.analyzers.incidents.events import ForecastData, IncidentData
 from stream_engine.analyzers.incidents.forecaster import Forecaster, ScoredCrowds
@@ -80,8 +79,7 @@ class IncidentAnalyzer(Analyzer):
         self._occupancy = OccupancyIncidents(settings)
         self._disruptions = DisruptionIncidents(settings, zones)
         self._forecaster = Forecaster(settings)
-        grouped = settings[ConvoySettings], settings[FlockSettings]
-        self._categories = frozenset(name for each in grouped for name in each.ping_attributes())
+        self._attributes = Attributes.of(settings)
         self._time_s = 0
         self._since_s = 0
         self._events: list[Event] = []
@@ -124,7 +122,7 @@ class IncidentAnalyzer(Analyzer):
         times_s, self._time_s = (self._time_s, time_s), time_s
         self._since_s = self._since_s or time_s
         local = datetime.fromtimestamp(time_s, self._timezone or UTC)
-        census = Census(tick, classes, self._categories)
+        census = Census(tick, classes, self._attributes)
         expired, events = lifecycle.expire(time_s), self._travelling.expire(time_s)
         presence = self._presence.advance(clustered)
         if travellers:  # They have incidents of their own, and are not a moving jam as well.

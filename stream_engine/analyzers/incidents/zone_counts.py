@@ -14,6 +14,7 @@ from stream_engine.core.arrays import Keys
 from stream_engine.core.columns import Columns
 from stream_engine.core.doubts import Doubt
 from stream_engine.core.geo.sphere import unit_vectors
+from stream_engine.core.object_table import find_keys
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Tick
 from stream_engine.core.times import US_PER_S
@@ -50,7 +51,8 @@ class ZoneCounts:
         keys = visits.key[(zones >= 0) & np.isfinite(np.append(self._capacity, np.inf)[zones])]
         parts = []
         for table in (tick.snapshot, tick.pings, self.visitors):
-            there = table[np.isin(table.key, keys)]
+            rows, is_there = find_keys(table.key, keys)
+            there = table[rows[is_there]]
             parts.append(Columns(there.key, there.id, attributes=there.attributes))
         heard = Columns.concat(parts)
         self.visitors = heard[np.unique(heard.key, return_index=True)[1]]

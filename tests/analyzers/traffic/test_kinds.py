@@ -121,6 +121,7 @@ def test_a_stall_counts_those_that_stand_behind_the_first():
 
     (stall,) = opened(analyzer, town.ticks(15, report=queue))
     assert stall.summary.startswith("2 objects have stood for up to 10 minutes")
+    assert len(set(stall.standing)) == 2
 
 
 def test_no_stall_in_a_fleet_that_parks_anywhere():
