@@ -86,7 +86,7 @@ class IncidentEvent(msgspec.Struct, frozen=True):
             INCIDENTS in hook.events
             and self.data.assessment in hook.assessments
             and self.data.kind in hook.kinds
-            and all(self.data.shared.get(name) in values for name, values in hook.shared.items())
+            and hook.takes_shared(self.data.shared)
             and self.data.objects_affected >= hook.min_size
             and (not hook.zones or self.data.zone in hook.zones)
             and (hook.forecasts or self.name != events.FORECAST)

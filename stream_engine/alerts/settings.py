@@ -1,6 +1,8 @@
 """The hooks that incidents are delivered to, and their routes: `docs/guides/alerts.md`."""
 
 import base64
+import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
@@ -27,6 +29,11 @@ TOPICS = {
     "match.found": "patterns",
 }
 """What a hook can page for, and where that is published."""
+
+
+def plain_value(text: str) -> str:
+    """A table with gaps often writes the vessel type 31 as 31.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text)
 
 
 def _as_texts(value: object) -> object:
@@ -57,6 +64,12 @@ class HookSettings(Section):
     forecasts: bool = False
     routes: TextList = ()
     object_ids: bool = False
+
+    def takes_shared(self, shared: Mapping[str, str]) -> bool:
+        return all(
+            name in shared and plain_value(shared[name]) in map(plain_value, values)
+            for name, values in self.shared.items()
+        )
 
     @property
     def signing_keys(self) -> list[bytes]:

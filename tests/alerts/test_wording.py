@@ -61,7 +61,8 @@ def test_bunched_buses_are_told_of_plainly():
     [
         (BUNCH | {"shared": {}}, "2 objects are running together near Wola since"),
         (
-            BUNCH | {"kind": "convoy", "shared": {"vessel_type": "31"}, "place": "9 km S of Suez"},
+            BUNCH
+            | {"kind": "convoy", "shared": {"vessel_type": "31.0"}, "place": "9 km S of Suez"},
             "2 vessels of type 31 are running in convoy 9 km S of Suez since",
         ),
         (BUNCH | {"place": None}, "2 vehicles of line 523 are running together at 52.2300°N"),
@@ -160,7 +161,7 @@ def test_one_objects_event_in_two_fleets_pages_twice_and_can_be_routed():
     ],
 )
 def test_a_hook_gets_its_kinds_values_and_fleets(route, expected):
-    other = BUNCH | {"shared": {"line": "180"}, "fleet": "7"}
+    other = BUNCH | {"shared": {"line": "180.0"}, "fleet": "7"}
     messages = [then("started", "523", **BUNCH), then("started", "180", **other)]
     script = paged(*messages, then("started", "crowd", **CROWD), then("started", "mixed"), **route)
     assert [each["subject"] for each in bodies(script)] == expected
