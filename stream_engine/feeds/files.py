@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from stream_engine.core.fleets import require_one_fleet, split_by_fleet
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings.input import InputSettings
@@ -33,6 +34,7 @@ class Feed:
         """The files that `source` counts, in pings and rejects."""
         self.total, self.skipped = reading.total, reading.skipped
         self.findings, self.notes = reading.findings, reading.notes
+        self.pings_by_fleet = reading.eras.pings_by_fleet
         self._reading = reading
 
     def diagnose(self, accepted: int, rejected: Counter[Reason]) -> str | None:
@@ -48,12 +50,13 @@ class FileFeed(Feed):
     def __init__(self, inputs: Sequence[Input], settings: InputSettings, spill: BinaryIO) -> None:
         reading, parts = Reading(settings), []
         self._eras, self._sorter = reading.eras, TimeSorter(spill)
+        self._settings, self._is_one_fleet = settings, False
         for pings, rejects in Reader(inputs, settings, reading).batches(range(len(inputs))):
             self._sorter.add(pings)
             parts.append(rejects)
         reading.conclude()
         for pings in self._sorter.batches() if self._eras.strays else ():
-            parts.append(pings.judged(self._eras.reasons(pings.time_us)))
+            parts.append(pings.judged(self._eras.reasons(pings)))
             reading.rejected += parts[-1].counts()
         super().__init__(inputs, reading)
         self.rejects = Rejects.concat(parts)
@@ -61,9 +64,16 @@ class FileFeed(Feed):
     def batches(self) -> Iterator[Pings]:
         """In time order. Each call starts again."""
         batches = self._sorter.batches()
-        if not self._eras.strays:
-            return batches
-        return filter(len, (pings[self._eras.reasons(pings.time_us) == 0] for pings in batches))
+        if self._eras.strays:
+            batches = filter(len, (pings[self._eras.reasons(pings) == 0] for pings in batches))
+        if self._is_one_fleet:
+            return (own for pings in batches for _, own in split_by_fleet(pings))
+        return batches
+
+    def require_one_fleet(self, job: str) -> None:
+        """For a job that knows nothing of fleets. From here on, its pings name none."""
+        require_one_fleet(self._settings, job, self.pings_by_fleet)
+        self._is_one_fleet = True
 
 
 def find_inputs(

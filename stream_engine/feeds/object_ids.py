@@ -41,14 +41,21 @@ _GLANCE_PINGS = 5000
 """Most files show at their start that the id is sound."""
 _MIN_COUNTED_ROWS, _MIN_COUNTED_SPAN_US = 100, 900 * US_PER_S
 _ID, _WHOLE_FILE = "=id", "@file"
+_BEFORE_FLEET = "\x1f"
 _ALWAYS_NEW, _NO_TRACKS = "is new in every record", "makes no tracks"
 
 
 class _Sample(NamedTuple):
     pings: pl.DataFrame
-    """Each one's time and unit vector."""
+    """Each one's time and unit vector, and any fleet."""
     fields: pl.DataFrame
-    """Each one's other fields as text, with the doubted one as `_ID`."""
+    """Each one's other fields as text, with the doubted one as `_ID`. With fleets, each value
+    is followed by its fleet, so that those of two fleets never make one track."""
+
+    @property
+    def numbers(self) -> pl.Series:
+        """The doubted ids. Null where one is no whole number."""
+        return self.fields[_ID].str.replace(f"{_BEFORE_FLEET}.*", "").cast(pl.Int64, strict=False)
 
 
 class FileIdCheck:
@@ -155,7 +162,7 @@ def _sure_ids(sample: _Sample) -> list[str]:
     if np.ptp(time_us.to_numpy()) < _MIN_STREAM_SPAN_US:
         return []
     found = [name for name in _true_ids(sample) if name != _WHOLE_FILE]
-    numbers = sample.fields[_ID].cast(pl.Int64, strict=False)
+    numbers = sample.numbers
     order = pl.corr(numbers, time_us, method="spearman").fill_nan(0).fill_null(0)
     if not numbers.has_nulls() and pl.select(order).item() > 0.9:
         return found
@@ -165,10 +172,11 @@ def _sure_ids(sample: _Sample) -> list[str]:
 
 def _counts_rows(sample: _Sample) -> bool:
     """Whether the ids rise, or fall, from row to row."""
-    numbers = sample.fields[_ID].cast(pl.Int64, strict=False)
+    numbers = sample.numbers
     if numbers.has_nulls() or not _outlasts_one_look(sample):
         return False
-    steps = np.diff(numbers.to_numpy())
+    rows = sample.pings.with_columns(number=numbers)
+    steps = rows.select(pl.col("number").diff().over("fleet").drop_nulls()).to_series()
     return bool((steps > 0).all() or (steps < 0).all())
 
 
@@ -188,7 +196,7 @@ def _is_scattered(sample: _Sample, name: str) -> bool:
 
 def _counted_along(sample: _Sample) -> list[str]:
     """The fields along whose tracks the id counts up, as the number of a point or a row does."""
-    numbers = sample.fields[_ID].cast(pl.Int64, strict=False)
+    numbers = sample.numbers
     found = []
     for column in sample.fields.drop(_ID).get_columns():
         rows = pl.DataFrame({"id": column, "number": numbers, "time": sample.pings["time_us"]})
@@ -225,10 +233,12 @@ def _fault(raw: RawPings, mapping: FieldMapping, settings: InputSettings) -> str
     if not _may_number_rows(mapping):
         return ""
     sizes = (min(_GLANCE_PINGS, len(ids)), len(ids))
-    if not any(_recurs(ids.head(size), to_text(raw.time.head(size))) for size in sizes):
+    objects = _in_fleets(ids, raw.attributes[FLEET]) if FLEET in raw.attributes else ids
+    if not any(_recurs(objects.head(size), to_text(raw.time.head(size))) for size in sizes):
         return _ALWAYS_NEW
     if mapping.other_names and not ids.head(_GLANCE_PINGS).cast(pl.Int64, strict=False).has_nulls():
-        sample = _sample([replace(raw, attributes={})], settings)
+        fleets = {name: column for name, column in raw.attributes.items() if name == FLEET}
+        sample = _sample([replace(raw, attributes=fleets)], settings)
         if len(sample.pings) >= _MIN_PINGS_TO_DECIDE:
             return "" if _tracks(sample.pings, sample.fields[_ID]).is_smooth else _NO_TRACKS
     return ""
@@ -236,15 +246,16 @@ def _fault(raw: RawPings, mapping: FieldMapping, settings: InputSettings) -> str
 
 def _sample(batches: Iterable[RawPings], settings: InputSettings) -> _Sample:
     """The first valid pings. Only the gaps between times matter, so any reading of them will do."""
-    plain = settings.model_copy(update={"timezone": None, "fleet": None})
+    plain = settings.model_copy(update={"timezone": None, "only_fleet": None, "fleet": None})
     validator = Validator(plain, Findings(settings))
     parts: list[_Sample] = []
     for raw in batches:
         if validator.time_format is None and any(votes := count_votes([raw])):
             validator.time_format = "month_first" if votes.month_first else "day_first"
         anyone = pl.repeat("0", len(raw.id), eager=True)
-        fields = {name: column for name, column in raw.attributes.items() if name != FLEET}
-        valid = validator.validate(replace(raw, id=anyone, attributes={**fields, _ID: raw.id}), 0)
+        valid = validator.validate(
+            replace(raw, id=anyone, attributes={**raw.attributes, _ID: raw.id}), 0
+        )
         parts += map(_sample_of, valid.pings.unpacked_pieces())
         if sum(len(part.pings) for part in parts) >= MAX_SAMPLE_PINGS:
             break
@@ -253,11 +264,21 @@ def _sample(batches: Iterable[RawPings], settings: InputSettings) -> _Sample:
 
 def _sample_of(pings: Pings) -> _Sample:
     xyz = unit_vectors(np.array(pings.lon), np.array(pings.lat))
-    fields = {name: strings(texts) for name, texts in pings.attributes.items()}
-    return _Sample(
-        pl.DataFrame(xyz, list("xyz"), orient="row").with_columns(time_us=pl.Series(pings.time_us)),
-        pl.DataFrame(fields, dict.fromkeys(fields, pl.String)),
+    fields = {
+        name: pl.Series(strings(texts), dtype=pl.String) for name, texts in pings.attributes.items()
+    }
+    if (fleets := fields.pop(FLEET, None)) is not None:
+        fields = {name: _in_fleets(column, fleets) for name, column in fields.items()}
+    places = pl.DataFrame(xyz, list("xyz"), orient="row").with_columns(
+        time_us=pl.Series(pings.time_us), fleet=pl.lit("") if fleets is None else fleets
     )
+    return _Sample(places, pl.DataFrame(fields))
+
+
+def _in_fleets(values: pl.Series, fleets: pl.Series) -> pl.Series:
+    """What is missing stays so."""
+    joined = values + _BEFORE_FLEET + to_text(fleets.head(len(values))).fill_null("")
+    return values.zip_with(pl.Series(are_missing(values)), joined)
 
 
 def _joined(parts: Sequence[_Sample]) -> _Sample:
@@ -309,6 +330,11 @@ def _tracks(pings: pl.DataFrame, ids: pl.Series) -> _Tracks:
     xyz, time_us = rows.select("x", "y", "z").to_numpy(), rows["time_us"].to_numpy()
     step_m = distances_m(xyz[follows], xyz[follows - 1])
     reach_m = (time_us[follows] - time_us[follows - 1]) / US_PER_S * _MAX_SPEED_M_S
-    random_m = distances_m(*np.random.default_rng(0).choice(xyz, (2, 1000)))
+    one, other = np.random.default_rng(0).choice(len(xyz), (2, 1000))
+    if rows["fleet"].n_unique() > 1:  # Fleets may be far apart, so a pair is of one.
+        mixed = rows.with_row_index("row").sample(fraction=1, shuffle=True, seed=0)
+        by_fleet = mixed.sort("fleet", maintain_order=True)["row"].to_numpy()
+        one, other = by_fleet[one], by_fleet[one - 1]
+    random_m = distances_m(xyz[one], xyz[other])
     is_smooth = bool(4 * np.median(step_m) < np.percentile(random_m, 75))
     return _Tracks(len(follows) / total, float((step_m <= reach_m).mean()), is_smooth)

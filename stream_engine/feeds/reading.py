@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stream_engine.core.errors import InputError
+from stream_engine.core.fleets import MAX_FLEETS, rows_by_fleet
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings.input import InputSettings
@@ -40,6 +41,8 @@ class Reading:
         self.eras = Eras()
         self.pings = self.skipped = 0
         self.rejected = Counter[Reason]()
+        self.rejected_by_fleet: dict[str, Counter[Reason]] = {}
+        """Of the first so many. Those of no known fleet are under ""."""
         self.left_out: list[str] = []
         self.poor_files: list[tuple[Path, int, Counter[Reason]]] = []
         """Those with more rejects than pings, and how many of each."""
@@ -55,6 +58,12 @@ class Reading:
         """The number of valid pings."""
         return self.pings - self.eras.stray_pings
 
+    def count_rejects(self, rejects: Rejects) -> None:
+        self.rejected += rejects.counts()
+        for fleet, rows in rows_by_fleet(rejects.fleets):
+            if fleet in self.rejected_by_fleet or len(self.rejected_by_fleet) <= MAX_FLEETS:
+                self.rejected_by_fleet.setdefault(fleet, Counter()).update(rejects[rows].counts())
+
     def sequel(self) -> "Reading":
         """An empty one for later inputs, with what has been decided for all."""
         sequel = Reading(self._settings)
@@ -67,6 +76,8 @@ class Reading:
         self.pings += later.pings
         self.skipped += later.skipped
         self.rejected += later.rejected
+        for fleet, rejected in later.rejected_by_fleet.items():
+            self.rejected_by_fleet.setdefault(fleet, Counter()).update(rejected)
         self.left_out += later.left_out
         self.poor_files += later.poor_files
         self.id_fields = later.id_fields | self.id_fields
@@ -82,11 +93,29 @@ class Reading:
             self.notes.append(f"Files left out: {len(self.left_out):,}. {self.left_out[0]}")
         self.eras.decide(self.findings)
         self.notes += self.findings.notes(self.pings + self.rejected.total(), self.skipped)
+        if self._has_sound_fleet_among_others():
+            self.notes += self._poor_fleets()[:_MAX_NOTES_ON_FILES]
+
+    def _poor_fleets(self) -> list[str]:
+        """Those with the most rejects first."""
+        taken, notes = self.eras.pings_by_fleet | {"": self.total}, []
+        by_size = sorted(self.rejected_by_fleet.items(), key=lambda each: -each[1].total())
+        for fleet, rejected in by_size:
+            if diagnosis := self.findings.diagnose(taken.get(fleet, 0), rejected):
+                notes.append(f"Fleet {fleet!r}: {diagnosis}" if fleet else diagnosis)
+        return notes
+
+    def _has_sound_fleet_among_others(self) -> bool:
+        """Then the settings fit, and the faults of other fleets must not stop this one."""
+        return bool(self._settings.fleet and not self._settings.only_fleet) and any(
+            not self.findings.diagnose(taken, self.rejected_by_fleet.get(fleet, Counter()))
+            for fleet, taken in self.eras.pings_by_fleet.items()
+        )
 
     def diagnose(self, accepted: int, rejected: Counter[Reason]) -> str | None:
         """The likely cause if most input is rejected, counting the engine's own rejects too."""
         diagnosis = self.findings.diagnose(accepted, rejected)
-        if diagnosis is None:
+        if diagnosis is None or self._has_sound_fleet_among_others():
             return None
         reason = rejected.most_common(1)[0][0]
         return f"{diagnosis} {self.findings.examples.get(reason, '')}".rstrip()
@@ -94,6 +123,11 @@ class Reading:
     def require_usable(self) -> None:
         if diagnosis := self.diagnose(self.total, self.rejected):
             raise InputError(diagnosis)
+        if not self.total and self.findings.of_other_fleets:
+            raise InputError(
+                f"The input has no pings of the fleet {self._settings.only_fleet!r}. "
+                "`stream-engine inspect` without --fleet lists its fleets."
+            )
         if not self.total:
             raise InputError(" ".join(["The input holds no pings.", *self.notes]))
         for name in Mapper(self._settings).asked_attributes:
@@ -117,9 +151,11 @@ class Reader:
             try:
                 for batch in self._read(source):
                     yield batch
-                    unread = reading.rejected.keys() - {Reason.OUTSIDE_AREA, Reason.NO_FIX}
+                    # A fleet's own rejects say nothing of the fleets that are still to come.
+                    rejected = reading.rejected_by_fleet.get("", Counter())
+                    unread = rejected.keys() - {Reason.OUTSIDE_AREA, Reason.NO_FIX}
                     has_none = sources.start == 0 and not reading.pings
-                    if has_none and sum(reading.rejected[r] for r in unread) > _HOPELESS_REJECTS:
+                    if has_none and sum(rejected[r] for r in unread) > _HOPELESS_REJECTS:
                         reading.require_usable()
             except NoPositionsError as error:
                 if self._inputs[source].is_named:
@@ -139,10 +175,10 @@ class Reader:
                 if any(votes) and (votes.month_first or not is_known):
                     validator.time_format = self._day_month_order(each)
             pings, rejects, skipped = validator.validate(raw, source)
-            reading.eras.add(pings.time_us, source)
+            reading.eras.add(pings, source)
             reading.skipped += skipped
             reading.pings += len(pings)
-            reading.rejected += rejects.counts()
+            reading.count_rejects(rejects)
             taken += len(pings)
             rejected += rejects.counts()
             yield pings, rejects

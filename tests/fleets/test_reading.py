@@ -1,5 +1,7 @@
 """How readers tell each ping's fleet."""
 
+from itertools import zip_longest
+
 import pytest
 
 from stream_engine.core.errors import InputError
@@ -72,3 +74,68 @@ def test_a_split_keeps_the_order_and_drops_the_name():
     (first, _), (second, own) = split_by_fleet(pings)
     assert (first, second) == ("a", "b")
     assert (own.id.tolist(), own.id.itemsize, own.attributes) == ([b"1", b"2"], 1, {})
+
+
+def track(fleet, count=60, day="2024-05-20", lon=11.0, **more):
+    """Two objects, which every fleet calls 1 and 2."""
+    return [
+        {
+            "fleet": fleet,
+            "id": 1 + step % 2,
+            "time": f"{day} {step // 60:02}:{step % 60:02}:00",
+            "lon": lon + step * 1e-4,
+            "lat": 48 + step % 2,
+            **more,
+        }
+        for step in range(count)
+    ]
+
+
+def assert_each_as_alone(folder, *fleets, **settings):
+    """The fleets' rows are dealt into one file."""
+    rows = [row for turn in zip_longest(*fleets) for row in turn if row]
+    mixed = read(write_table(folder / "all.csv", rows), fleet="fleet", **settings)
+    for own in fleets:
+        alone = read(write_table(folder / "one.csv", own), **settings)
+        named = zip(mixed.rows, mixed.attributes[FLEET], strict=True)
+        assert [row for row, fleet in named if fleet == own[0]["fleet"]] == alone.rows
+    return mixed
+
+
+def test_each_fleet_has_its_own_eras(tmp_path):
+    wrong_clock = track("a", 2, "2019-03-01")
+    mixed = assert_each_as_alone(
+        tmp_path, track("a", 600) + wrong_clock, track("b", 9, "2019-03-01")
+    )
+    assert [reason for reason, _ in mixed.rejects] == ["bad_time"] * 2
+
+
+def test_each_fleet_counts_longitudes_its_own_way(tmp_path):
+    mixed = assert_each_as_alone(tmp_path, track("buoys", lon=200), track("cabs", lon=-70))
+    assert not mixed.rejects
+
+
+def test_each_fleet_passes_the_repeated_hour_by_itself(tmp_path):
+    hour = [
+        row | {"time": row["time"].replace(" 00:", " 02:")} for row in track("a", 60, "2023-10-29")
+    ]
+    twice = hour + [row | {"lon": row["lon"] + 0.006} for row in hour]
+    once = [row | {"fleet": "b", "lon": 20} for row in hour for _ in range(2)]
+    assert not assert_each_as_alone(tmp_path, twice, once, timezone="Europe/Warsaw").rejects
+
+
+def test_row_numbers_that_recur_only_between_fleets_are_no_ids(tmp_path):
+    def numbered(rows):
+        return [row | {"id": n, "vehicle": f"v{row['id']}"} for n, row in enumerate(rows)]
+
+    mixed = assert_each_as_alone(tmp_path, numbered(track("a")), numbered(track("b", lon=50)))
+    assert {row[0] for row in mixed.rows} == {"v1", "v2"}
+
+
+def test_a_fleet_of_rejects_stops_no_other(tmp_path):
+    broken = [row | {"time": "soon"} for row in track("b", 500)]
+    found = read(write_table(tmp_path / "all.csv", track("a") + broken), fleet="fleet")
+    assert len(found.rows) == 60
+    assert "Fleet 'b': Most input is rejected: 500 of 500 pings" in " ".join(found.notes)
+    with pytest.raises(InputError, match="Most input is rejected"):
+        read(write_table(tmp_path / "all.csv", broken), fleet="fleet")

@@ -8,21 +8,24 @@ from stream_engine.core.arrays import Array, Ints
 from stream_engine.core.state import State
 
 _CACHE_LINE_BYTES = 64
+_GROWN_SHARE = 1 / 4
 
 
 class Ring:
     """Rows are numbered as they come. Those from `first` to `end` are kept, and row n is at
-    `n % capacity` in each column. Memory is touched only as it fills."""
+    `n % capacity` in each column. The columns grow as it fills, and until it is full they end
+    in a blank row, which is what the row -1 reads."""
 
     def __init__(self, capacity: int, blank_row: Mapping[str, Array]) -> None:
         self.capacity = capacity
         self.first = self.end = 0
-        self._columns = {name: _column(capacity, blank) for name, blank in blank_row.items()}
+        self._columns = {name: _column(1, blank) for name, blank in blank_row.items()}
 
     def __len__(self) -> int:
         return self.end - self.first
 
     def __getitem__(self, name: str) -> Array:
+        """The column itself, valid until the next `append` or `restore`."""
         return self._columns[name]
 
     def rows(self, start: int = 0, stop: int | None = None) -> Ints:
@@ -46,10 +49,20 @@ class Ring:
         return rows
 
     def _write(self, rows: Ints, columns: Mapping[str, Array]) -> None:
+        self._grow()
         for name, values in columns.items():
             if values.dtype.kind == "S" and values.itemsize > self._columns[name].itemsize:
                 self._columns[name] = self._columns[name].astype(values.dtype)
             self._columns[name][rows] = values
+
+    def _grow(self) -> None:
+        """A large ring takes all its room at once: the system lends it only as it is touched."""
+        is_large = self.end > self.capacity * _GROWN_SHARE
+        size = self.capacity if is_large else min(self.capacity, self.end + self.end // 8 + 1)
+        for name, old in self._columns.items():
+            if len(old) < min(self.capacity, self.end + 1):
+                self._columns[name] = _column(size, old[0, ...])
+                self._columns[name][: len(old)] = old
 
     def save(self) -> State:
         rows = self.rows()

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from stream_engine.core.arrays import Bools, Floats, Ints
+from stream_engine.core.arrays import Bools, Floats, Ints, Texts
+from stream_engine.core.fleets import rows_by_fleet
 from stream_engine.core.settings.input import InputSettings
 from stream_engine.feeds.fields.paths import PAIR_ITEM
 from stream_engine.feeds.values.conversion import NOT_TEXT, to_numbers, to_text
@@ -37,9 +38,10 @@ class PositionReader:
     def __init__(self, settings: InputSettings) -> None:
         self._format = settings.position_format
         self._items = [PAIR_ITEM.search(path or "") for path in (settings.lon, settings.lat)]
-        self._runs_to_360 = self._format == "0_360"
+        self._running_to_360: set[str] = set()
+        """The fleets that have shown that they do."""
 
-    def read(self, raw: RawPings, *, is_file: bool) -> tuple[Floats, Floats]:
+    def read(self, raw: RawPings, fleets: Texts, *, is_file: bool) -> tuple[Floats, Floats]:
         """In degrees. NaN where there is no number."""
         columns = [
             _item_of_pair(column, int(item[1])) if item else column
@@ -62,21 +64,28 @@ class PositionReader:
             is_nmea |= _is_zero_padded(*(to_text(column.gather(rows)) for column in columns))
             rows = rows[is_nmea & fit_degrees_minutes(lon[rows], lat[rows])]
             lon, lat = (_converted(each, rows, "degrees_minutes") for each in (lon, lat))
-        return np.where(self._wraps(lon, lat, is_file=is_file), lon - 360, lon), lat
+        return np.where(self._wraps(lon, lat, fleets, is_file=is_file), lon - 360, lon), lat
 
-    def _wraps(self, lon: Floats, lat: Floats, *, is_file: bool) -> Bools:
+    def _wraps(self, lon: Floats, lat: Floats, fleets: Texts, *, is_file: bool) -> Bools:
         """Where a longitude is counted from 0 to 360, as oceanographers do, and is not damaged."""
         is_past: Bools = (lon > 180) & (lon <= 360) & (lon != AIS_NO_LON) & (np.abs(lat) <= 90)
-        if is_file and not self._runs_to_360 and is_past.any():
-            is_common = is_past.sum() >= min(len(lon), max(2, _MIN_SHARE_PAST_180 * len(lon)))
-            gaps = np.abs(lon[is_past] - [[180], [360]])
-            edges = np.nanmin(np.abs(np.where(is_past, np.inf, lon) - [[180], [0]]), axis=1)
-            crosses_an_edge = (gaps.min(axis=1) + edges < 1).any()
-            self._runs_to_360 = bool(is_common or crosses_an_edge) and not (lon < 0).any()
-        if is_file or self._runs_to_360:
-            return is_past & self._runs_to_360
-        # A round number is a device's mark for "none".
-        return np.asarray(is_past & (lon != np.floor(lon)))
+        if self._format == "0_360" or not is_past.any():
+            return is_past
+        if not is_file:  # A round number is a device's mark for "none".
+            return np.asarray(is_past & (lon != np.floor(lon)))
+        for fleet, rows in rows_by_fleet(fleets):
+            if is_past[rows].any() and _runs_to_360(lon[rows], is_past[rows]):
+                self._running_to_360.add(fleet)
+            is_past[rows] &= fleet in self._running_to_360
+        return is_past
+
+
+def _runs_to_360(lon: Floats, is_past: Bools) -> bool:
+    is_common = is_past.sum() >= min(len(lon), max(2, _MIN_SHARE_PAST_180 * len(lon)))
+    gaps = np.abs(lon[is_past] - [[180], [360]])
+    edges = np.nanmin(np.abs(np.where(is_past, np.inf, lon) - [[180], [0]]), axis=1)
+    crosses_an_edge = (gaps.min(axis=1) + edges < 1).any()
+    return bool(is_common or crosses_an_edge) and not (lon < 0).any()
 
 
 def fit_degrees_minutes(lon: Floats, lat: Floats) -> Bools:

@@ -87,14 +87,15 @@ class Validator:
         """`arrivals` is None for a file."""
         raw = with_fleet_names(raw, self._settings, self._findings)
         ids = self._ids(raw)
-        lon, lat = self._positions.read(raw, is_file=arrivals is None)
-        time_us = self._times(raw, ids, arrivals, (lon, lat))
-        reason = self._judge_positions(lon, lat)
-        reason[time_us == NO_TIME] = Reason.BAD_TIME
         attributes = {
             name: to_utf8(to_text(column), MAX_ATTRIBUTE_BYTES)
             for name, column in raw.attributes.items()
         }
+        fleets = attributes.get(FLEET, np.zeros(len(ids), "S1"))
+        lon, lat = self._positions.read(raw, fleets, is_file=arrivals is None)
+        time_us = self._times(raw, ids, fleets, arrivals, (lon, lat))
+        reason = self._judge_positions(lon, lat)
+        reason[time_us == NO_TIME] = Reason.BAD_TIME
         pings = Pings.of(
             ids, time_us, lon, lat, source=source, offset=raw.offset, attributes=attributes
         )
@@ -102,7 +103,7 @@ class Validator:
         if raw.qualifiers or reason.any():
             self._heed_marks(raw, reason, lon, lat)
         if FLEET in attributes:
-            reason[(sizes_of(attributes[FLEET]) == 0) & (reason != _SKIPPED)] = Reason.BAD_FLEET
+            reason[(sizes_of(fleets) == 0) & (reason != _SKIPPED)] = Reason.BAD_FLEET
         if not (raw.refused or reason.any()):
             return Decoded(pings, _NO_REJECTS, raw.skipped)
         is_skipped = reason == _SKIPPED
@@ -155,7 +156,12 @@ class Validator:
         return to_utf8(text, MAX_ID_BYTES)
 
     def _times(
-        self, raw: RawPings, ids: Texts, arrivals: Arrivals | None, place: tuple[Floats, Floats]
+        self,
+        raw: RawPings,
+        ids: Texts,
+        fleets: Texts,
+        arrivals: Arrivals | None,
+        place: tuple[Floats, Floats],
     ) -> Ints:
         us, is_local = read_times(raw.time, self.time_format)
         for notation, rows in raw.notations.items():
@@ -169,13 +175,13 @@ class Validator:
         self._findings.zoneless_times += len(rows)
         if self._clock and len(rows):
             of_rows = (lambda some: arrivals(rows[some])) if arrivals else None
-            us[rows], repeated = self._clock.to_utc(us[rows], ids[rows], of_rows)
+            us[rows], repeated = self._clock.to_utc(us[rows], ids[rows], fleets[rows], of_rows)
             cause = "The clocks of input.timezone skipped these times. Check the zone."
             self._refuse_times(us, rows[us[rows] == NO_TIME], cause)
-            if arrivals is None and len(rows := rows[repeated]):
-                self._findings.repeated_hour_times += len(rows)
-                if is_folded(keys_of(ids[rows]), us[rows], place[0][rows], place[1][rows]):
-                    self._refuse_times(us, rows, _FOLDED_ADVICE)
+            for own in (rows[each] for each in repeated if arrivals is None):
+                self._findings.repeated_hour_times += len(own)
+                if is_folded(keys_of(ids[own]), us[own], place[0][own], place[1][own]):
+                    self._refuse_times(us, own, _FOLDED_ADVICE)
         return np.where(us == NO_TIME, NO_TIME, us + raw.delay_us)
 
     def _refuse_times(self, us: Ints, rows: Ints, cause: str) -> None:

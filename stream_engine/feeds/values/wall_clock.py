@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from stream_engine.core.arrays import Floats, Ints, Keys, Texts
+from stream_engine.core.fleets import rows_by_fleet
 from stream_engine.core.geo.sphere import distances_m, unit_vectors
 from stream_engine.core.times import NO_TIME, US_PER_S
 
@@ -40,15 +41,32 @@ def is_folded(keys: Keys, time_us: Ints, lon: Floats, lat: Floats) -> bool:
 class WallClock:
     def __init__(self, zone: str) -> None:
         self._zone = zone
-        self._last_us: dict[bytes, int] = {}
+        self._last_us: dict[tuple[str, bytes], int] = {}
 
-    def to_utc(self, local_us: Ints, ids: Texts, arrivals: Arrivals | None) -> tuple[Ints, Ints]:
-        """The instants, and the rows whose time the clocks showed twice."""
+    def to_utc(
+        self, local_us: Ints, ids: Texts, fleets: Texts, arrivals: Arrivals | None
+    ) -> tuple[Ints, list[Ints]]:
+        """The instants and, fleet by fleet, the rows whose time the clocks showed twice."""
         first = self._instants(local_us, "earliest")
         second = self._instants(local_us, "latest")
-        rows = np.flatnonzero(first != second)
-        if not len(rows):
-            return first, rows
+        is_repeated, repeated = first != second, []
+        for fleet, own in rows_by_fleet(fleets) if is_repeated.any() else ():
+            if len(rows := np.flatnonzero(is_repeated[own])):
+                repeated.append(twice := own[rows])
+                options, arrived = (first[twice], second[twice]), arrivals and arrivals(twice)
+                first[twice] = self._choose(fleet, local_us[own], ids[own], rows, options, arrived)
+        return first, repeated
+
+    def _choose(
+        self,
+        fleet: str,
+        local_us: Ints,
+        ids: Texts,
+        rows: Ints,
+        options: tuple[Ints, Ints],
+        arrivals: Ints | None,
+    ) -> Ints:
+        """For those of one fleet's rows, one of their two instants."""
         ahead = 1
         if arrivals is None:
             steps = np.diff(local_us)
@@ -57,20 +75,20 @@ class WallClock:
             if len(back) <= 1 and np.isin([back, back + 1], rows).all():
                 # A file in time order has one clock for all objects.
                 ids = np.zeros(len(ids), "S1")
-        sooner, later = (first[rows], second[rows])[::ahead]
-        chosen = ahead * self._in_order(ahead * sooner, ahead * later, np.asarray(ids[rows]))
+        sooner, later = options[::ahead]
+        chosen = ahead * self._in_order(ahead * sooner, ahead * later, fleet, np.asarray(ids[rows]))
         if arrivals is not None:
-            limit = arrivals(rows) + _DISORDER_US
+            limit = arrivals + _DISORDER_US
             is_live = (sooner <= limit) & (limit < later + _HOUR_US)
             chosen = np.where(is_live, np.where(later <= limit, later, sooner), chosen)
-        first[rows] = chosen
-        return first, rows
+        return chosen
 
-    def _in_order(self, sooner: Ints, later: Ints, ids: Texts) -> Ints:
+    def _in_order(self, sooner: Ints, later: Ints, fleet: str, ids: Texts) -> Ints:
         if len(self._last_us) > _MAX_OBJECTS:
             self._last_us.clear()
         chosen = []
-        for one, other, key in zip(sooner.tolist(), later.tolist(), ids.tolist(), strict=True):
+        for one, other, name in zip(sooner.tolist(), later.tolist(), ids.tolist(), strict=True):
+            key = fleet, name
             last_us = self._last_us.get(key, one)
             has_stepped_back = one + _DISORDER_US < last_us < other + _HOUR_US
             self._last_us[key] = other if has_stepped_back else one

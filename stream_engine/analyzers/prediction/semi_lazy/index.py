@@ -58,6 +58,12 @@ class Index:
         self._slot_of = np.zeros(len(situations), np.int32)
         self.build(np.empty(0, np.int64))
 
+    def follow(self, situations: Floats32) -> None:
+        """The history's column again, after it may have grown."""
+        self._situations = situations
+        if more := len(situations) - len(self._slot_of):
+            self._slot_of = np.pad(self._slot_of, (0, more))
+
     @property
     def is_worn(self) -> bool:
         return self._displaced > _REBUILD_SHARE * self._tree.row.size

@@ -96,7 +96,9 @@ class SemiLazy(Predictor):
         new = admitted(motions, self.settings, self.limits_hit)
         added = situations(new, self._origins, self._epoch_s)
         ids = {"id": new.id} if self._own.explain else {}
-        self._index.remove(history.add(time_s, new, added, **ids))
+        dropped = history.add(time_s, new, added, **ids)
+        self._index.follow(history["situation"])
+        self._index.remove(dropped)
         start, self._indexed = self._indexed, history.ripe_end(time_s)
         self._index.add(self._with_future(start))
         if self._index.is_worn:
@@ -200,6 +202,7 @@ class SemiLazy(Predictor):
         if (capacity := int(state["capacity"])) != self._history.capacity:
             pointers = ("index/row", "correction/lessons/references")
             state = state | {n: self._history.moved(state[n], history, capacity) for n in pointers}
+        self._index.follow(self._history["situation"])
         self._index.restore(section(state, "index"))
         self._correction.restore(section(state, "correction"))
 
