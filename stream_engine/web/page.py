@@ -22,7 +22,7 @@ _STATIC = files("stream_engine.web") / "static"
 _MAP_SCRIPTS = ("text", "unpack", "land", "streets", "coordinates", "basemap")
 _VIEW_SCRIPTS = (*_MAP_SCRIPTS, "address", "charts", "traffic", "incidents", "view")
 """A page's scripts are joined in order, as one module. NAME.js brings NAME.css if there is one."""
-_LIVE_SCRIPTS = ("server", "status", "live", "actions", "drawing")
+_LIVE_SCRIPTS = ("server", "status", "fleets", "live", "history", "actions", "drawing")
 
 
 def live_page(http: HttpSettings) -> str:

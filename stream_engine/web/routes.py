@@ -5,19 +5,22 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
+import msgspec
 import orjson
 from aiohttp import web
 
-from stream_engine.core.errors import EngineError
+from stream_engine.analyzers.routine import local_timezone
+from stream_engine.core.errors import EngineError, InputError
+from stream_engine.core.fleets import settings_for
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import iso_time
 from stream_engine.web.access import check_access, check_fleet
+from stream_engine.web.answers import HEADERS, json_response
+from stream_engine.web.history import Found, Search
 from stream_engine.web.live import View
 from stream_engine.web.page import live_page, tiles_of
 from stream_engine.web.settings import HttpSettings
 from stream_engine.web.status import Pulse, Status, status_of
-
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class MapSource(Protocol):
@@ -26,6 +29,8 @@ class MapSource(Protocol):
     async def fleets(self) -> list[str]: ...
 
     async def latest(self, fleet: str) -> tuple[View | None, Pulse | None]: ...
+
+    async def find(self, search: Search) -> Found: ...
 
 
 class _Latest(NamedTuple):
@@ -51,45 +56,49 @@ def map_routes(settings: Settings, source: MapSource) -> list[web.RouteDef]:
     http = settings[HttpSettings]
     page = live_page(http)
 
-    async def latest(request: web.Request) -> _Latest:
+    async def latest(request: web.Request, *, has_no_fleet: bool = False) -> _Latest:
         try:
+            if has_no_fleet:
+                await source.fleets()
+                return _Latest(None, Status.WAITING)
             view, pulse = await source.latest(check_fleet(request, settings))
         except EngineError as error:
             return _Latest(None, Status.UNREACHABLE, str(error))
         return _Latest(view, status_of(view, pulse, time.time()))
 
     async def show_page(_: web.Request) -> web.Response:
-        return web.Response(text=page, content_type="text/html", headers=_HEADERS)
+        return web.Response(text=page, content_type="text/html", headers=HEADERS)
 
     async def show_fleets(request: web.Request) -> web.Response:
         if only := check_access(request, http).only_fleet:
-            return _json([only])
+            return json_response([only])
         with _asking():
-            return _json(await source.fleets() if settings.input.fleet else [])
+            return json_response(await source.fleets() if settings.input.fleet else [])
 
     async def show_status(request: web.Request) -> web.Response:
         now = await latest(request)
-        return _json({**now.fields(), "problem": now.problem})
+        return json_response({**now.fields(), "problem": now.problem})
 
     async def show_page_status(request: web.Request) -> web.Response:
         """Small enough to poll. The page asks for the document only when `made_s` changes."""
-        now, access = await latest(request), check_access(request, http)
-        return _json(
+        access, reading = check_access(request, http), settings.input
+        is_unnamed = not (access.only_fleet or reading.only_fleet or request.query.get("fleet"))
+        now = await latest(request, has_no_fleet=bool(reading.fleet) and is_unnamed)
+        return json_response(
             {
                 "feed": now.status,
                 "problem": now.problem,
                 "made_s": now.view and now.view.made_s,
                 "now_s": time.time(),
                 "name": settings.name,
-                "fleet": check_fleet(request, settings),
-                "only_fleet": access.only_fleet,
+                "has_fleets": bool(reading.fleet),
                 "may_act": access.may_act,
                 "tiles": tiles_of(http),
             }
         )
 
     async def show_document(request: web.Request) -> web.Response:
-        return _json(orjson.Fragment((await latest(request)).known_view().document))
+        return json_response(orjson.Fragment((await latest(request)).known_view().document))
 
     async def show_incidents(request: web.Request) -> web.Response:
         now = await latest(request)
@@ -103,10 +112,24 @@ def map_routes(settings: Settings, source: MapSource) -> list[web.RouteDef]:
             raise web.HTTPNotFound(text='No zone of that name has "arrivals": true.')
         return _rows(rows, now)
 
+    async def find(request: web.Request) -> Found:
+        fleet = check_fleet(request, settings)
+        with _asking():
+            zone = local_timezone(settings_for(settings, fleet))
+            return await source.find(Search.of(fleet, request.query, zone))
+
+    async def show_history(request: web.Request) -> web.Response:
+        return json_response((await find(request)).for_programs())
+
+    async def show_page_history(request: web.Request) -> web.Response:
+        return json_response(orjson.Fragment(msgspec.json.encode((await find(request))._asdict())))
+
     return [
         web.get("/", show_page),
         web.get("/map/status.json", show_page_status),
         web.get("/map/document.json", show_document),
+        web.get("/map/history.json", show_page_history),
+        web.get("/history.json", show_history),
         web.get("/status.json", show_status),
         web.get("/fleets.json", show_fleets),
         web.get("/incidents.json", show_incidents),
@@ -122,21 +145,18 @@ def _rows(rows: list[dict[str, Any]], now: _Latest) -> web.Response:
             f"There were none at {fields['time']}, and nothing later is known. "
             f"The status is {now.status}."
         )
-    return _json([row | fields for row in rows])
+    return json_response([row | fields for row in rows])
 
 
 @contextlib.contextmanager
 def _asking() -> Iterator[None]:
     try:
         yield
+    except InputError as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
     except EngineError as error:
         raise _unavailable(str(error)) from None
 
 
 def _unavailable(reason: str) -> web.HTTPServiceUnavailable:
-    return web.HTTPServiceUnavailable(text=reason, headers=_HEADERS)
-
-
-def _json(content: object) -> web.Response:
-    body = orjson.dumps(content)
-    return web.Response(body=body, content_type="application/json", headers=_HEADERS)
+    return web.HTTPServiceUnavailable(text=reason, headers=HEADERS)

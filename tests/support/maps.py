@@ -4,14 +4,15 @@ import base64
 import gzip
 import json
 import re
+from collections import defaultdict
 from contextlib import contextmanager
 
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.rejects import Rejects
 from stream_engine.engine.pipeline import Engine
-from stream_engine.web.background import serve_in_background
+from stream_engine.web.background import MapServer, serve_in_background
 from stream_engine.web.report import ReplayPage
-from tests.support.scenes import HOME, pings_of, place
+from tests.support.scenes import HOME, pings_of, place, settings_with
 
 TOKEN = "correct-horse+battery/staple="
 
@@ -36,6 +37,23 @@ def live_map_of(batches, settings):
     """A server that shows the last tick."""
     with serve_in_background(settings, None) as server:
         show_all(server, batches, settings)
+        yield server
+
+
+@contextmanager
+def fleet_map(pings_by_fleet):
+    """A server with a token, and a map for each fleet."""
+    settings = settings_with(input={"fleet": "fleet"}, http={"port": 0, "token": TOKEN})
+    maps = defaultdict(lambda: MapServer(settings, None))
+    for fleet, pings in pings_by_fleet.items():
+        show_all(maps[fleet], [pings], settings_with())
+
+    async def fleets():
+        return sorted(pings_by_fleet)
+
+    with serve_in_background(settings, None) as server:
+        server.fleets, server.latest = fleets, lambda fleet: maps[fleet].latest(fleet)
+        server.find = lambda search: maps[search.fleet].find(search)
         yield server
 
 

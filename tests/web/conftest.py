@@ -30,9 +30,10 @@ def browser():
 @pytest.fixture
 def page(browser, tmp_path):
     """Fails the test if a script throws, breaks the page's policy or asks another host."""
-    page, faults = browser.new_page(viewport={"width": 1280, "height": 780}), []
+    page = browser.new_page(viewport={"width": 1280, "height": 780}, ignore_https_errors=True)
+    faults = []
     page.set_default_timeout(TIMEOUT_MS)
-    own = ("file:", "data:", "http://127.0.0.1:")
+    own = ("file:", "data:", "http://127.0.0.1:", "https://127.0.0.1:")
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
     page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))

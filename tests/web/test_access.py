@@ -1,5 +1,6 @@
 """Who gets positions from the server, and what they get."""
 
+import asyncio
 import json
 import logging
 from http.client import HTTPConnection
@@ -7,16 +8,27 @@ from urllib.parse import urlsplit
 
 import pytest
 from aiohttp import web
-from aiohttp.test_utils import make_mocked_request
+from aiohttp.test_utils import TestClient, TestServer, make_mocked_request
+from prometheus_client import CollectorRegistry
 
 from stream_engine.configuration import load_settings
 from stream_engine.core.errors import InputError
 from stream_engine.web.access import check_access
+from stream_engine.web.server import monitoring_routes
+from stream_engine.web.tokens import Access, id_of, make_token, read_token
 from tests.support.arrivals import buses, line_settings, stop
-from tests.support.maps import TOKEN, live_map_of, rally
+from tests.support.maps import TOKEN, fleet_map, live_map_of, rally
 from tests.support.scenes import HOME, as_pings, events_of, settings_with
 
-GUARDED = ("/map/status.json", "/map/document.json", "/incidents.json", "/status.json")
+GUARDED = (
+    "/map/status.json",
+    "/map/document.json",
+    "/incidents.json",
+    "/status.json",
+    "/history.json",
+    "/map/history.json",
+    "/fleets.json",
+)
 
 
 def get(server, path, **headers):
@@ -121,6 +133,7 @@ def test_a_token_file_is_read_as_editors_save_it(tmp_path, content):
     [
         "http.token=",
         "http.token=horse",
+        "http.revoked_tokens=horse",
         "http.token=correct horse battery staple",
         "http.tile_url=javascript:horse/{z}",
         "http.tile_url=https://t.example/{z}/{x}/{y}?key={horse}",
@@ -130,3 +143,73 @@ def test_an_unusable_setting_is_refused_without_quoting_it(override):
     with pytest.raises(InputError, match="http") as refusal:
         load_settings(None, [override])
     assert "horse" not in str(refusal.value)
+
+
+def bearing(**access):
+    return {"Authorization": f"Bearer {make_token(TOKEN, Access(**access))}"}
+
+
+def test_a_token_allows_what_it_was_made_for_until_it_is_revoked_or_changed():
+    token = make_token(TOKEN, access := Access(False, "Zürich/2.b"))
+    assert read_token(token, TOKEN, ()) == access
+    assert read_token(token, TOKEN + "2", ()) is None
+    assert read_token(token.replace(".see.", ".act."), TOKEN, ()) is None
+    for given in (token, id_of(token)):
+        revoked = settings_with(http={"revoked_tokens": given}).http.revoked_tokens
+        assert read_token(token, TOKEN, revoked) is None
+        assert read_token(make_token(TOKEN, access), TOKEN, revoked) == access
+
+
+def test_a_fleets_token_learns_nothing_of_another_fleet():
+    own, everyone = bearing(only_fleet="own"), bearing(may_act=False)
+    with fleet_map({"own": rally(size=14), "rival": rally()}) as server:
+        assert get(server, "/fleets.json?fleet=rival", **own) == (200, '["own"]')
+        assert get(server, "/fleets.json", **everyone) == (200, '["own","rival"]')
+        assert get(server, "/incidents.json", **everyone)[0] == 400
+        for path in {*GUARDED, "/arrivals.json"} - {"/fleets.json"}:
+            refusal = get(server, f"{path}?fleet=rival", **own)
+            assert refusal == get(server, f"{path}?fleet=nobody", **own)
+            assert refusal[0] == 403
+        for path, headers, size in (("", own, 14), ("?fleet=rival", everyone, 12)):
+            assert (
+                json.loads(get(server, f"/incidents.json{path}", **headers)[1])[0]["size"] == size
+            )
+            (past,) = json.loads(get(server, f"/history.json{path}", **headers)[1])["incidents"]
+            assert past["peak_size"] == size
+    with serving([rally()], token=TOKEN) as server:
+        assert get(server, "/incidents.json", **own)[0] == 404
+
+
+def test_with_fleets_monitoring_tells_its_details_only_to_a_token_for_all():
+    settings, app = settings_with(input={"fleet": "f"}, http={"token": TOKEN}), web.Application()
+    app.add_routes(monitoring_routes(settings, CollectorRegistry(), lambda: ["rival is stuck"]))
+
+    async def answers():
+        async with TestClient(TestServer(app)) as client:
+            for headers in ({}, bearing(only_fleet="own"), bearing(may_act=False)):
+                metrics, ready = [await client.get(p, headers=headers) for p in paths]
+                yield metrics.status, ready.status, "rival" in await ready.text()
+
+    async def collect():
+        return [each async for each in answers()]
+
+    paths = ("/metrics", "/readyz")
+    assert asyncio.run(collect()) == [(401, 503, False), (403, 503, False), (200, 503, True)]
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "total"),
+    [
+        ("time=1970-01-01T01:15+01:00", 200, 1),
+        ("until=1970-01-01%2000:15", 200, 1),
+        ("until=1969-12-31", 200, 0),
+        ("incident=other", 200, 0),
+        ("since=yesterday", 400, None),
+        ("since=1971-01-01&until=1970-01-01", 400, None),
+        ("skip=-1", 400, None),
+    ],
+)
+def test_a_search_is_read_as_people_type_it(query, status, total):
+    with serving([rally()]) as server:
+        code, text = get(server, f"/history.json?{query}")
+    assert (code, json.loads(text)["total"] if code == 200 else None) == (status, total)

@@ -1,7 +1,7 @@
 """The map's topic, from which any worker can serve any fleet's live map.
 
-Each lane writes to its own partition: the last view of each of its fleets, in chunks, and one
-record with the pulses of them all.
+Each lane writes to its own partition: the last view of each of its fleets, in chunks, and
+every few seconds the pulses of them all.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,6 +29,7 @@ from stream_engine.web.live import View
 from stream_engine.web.status import Pulse
 
 PULSES_KEY = b"pulses"
+_PULSES_PER_RECORD = 2000
 
 
 def _add_arrivals(frame: Frame) -> Frame:
@@ -77,19 +78,25 @@ def read_view(chunks: Sequence[bytes]) -> View:
     return View.restore(upgrade_frame(VIEW_FORMAT, unpack_frame(chunks)).arrays)
 
 
-def pulse_batch(layout: Layout, pulses: Mapping[str, Pulse], lane: int) -> Batch:
-    record = msgspec.json.encode({"version": PULSES_FORMAT.version, "fleets": pulses})
+def pulses_key(part: int) -> bytes:
+    return b"%b/%d" % (PULSES_KEY, part)
+
+
+def pulse_batches(layout: Layout, pulses: Mapping[str, Pulse], lane: int) -> Iterator[Batch]:
+    fleets, starts = list(pulses.items()), range(0, max(len(pulses), 1), _PULSES_PER_RECORD)
+    heading = {"version": PULSES_FORMAT.version, "parts": len(starts)}
+    parts = (heading | {"fleets": dict(fleets[n : n + _PULSES_PER_RECORD])} for n in starts)
     compression = layout.settings[KafkaSettings].compression
-    destination = Destination(layout.map, [lane], compression, transactional=False)
-    (batch,) = destination.batches([(PULSES_KEY, record)])
-    return batch
+    return Destination(layout.map, [lane], compression, transactional=False).batches(
+        (pulses_key(number), msgspec.json.encode(part)) for number, part in enumerate(parts)
+    )
 
 
-def read_pulses(record: bytes) -> dict[str, Pulse]:
-    """A damaged record has none."""
+def read_pulses(record: bytes) -> tuple[dict[str, Pulse], int]:
+    """With the number of records that the lane's pulses take. A damaged one has no pulse."""
     try:
         fields = msgspec.json.decode(record)
         fleets = PULSES_FORMAT.upgrade(fields["fleets"], fields["version"])
-        return msgspec.convert(fleets, dict[str, Pulse])
+        return msgspec.convert(fleets, dict[str, Pulse]), int(fields["parts"])
     except (ValueError, KeyError, TypeError):
-        return {}
+        return {}, 1

@@ -7,8 +7,8 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import AsyncIterator
-from typing import Any
+from collections import ChainMap
+from collections.abc import AsyncIterator, Mapping
 
 from stream_engine.core.errors import EngineError
 from stream_engine.kafka.client.cluster import Cluster
@@ -17,7 +17,15 @@ from stream_engine.kafka.client.reader import Reader, open_reader
 from stream_engine.kafka.layout import Layout
 from stream_engine.kafka.settings import KafkaSettings
 from stream_engine.kafka.storage.frames import DamagedFrameError, read_label
-from stream_engine.kafka.storage.map_log import PULSES_KEY, read_pulses, read_view, view_key
+from stream_engine.kafka.storage.incident_archive import IncidentArchive
+from stream_engine.kafka.storage.map_log import (
+    PULSES_KEY,
+    pulses_key,
+    read_pulses,
+    read_view,
+    view_key,
+)
+from stream_engine.web.history import Found, Search
 from stream_engine.web.live import View
 from stream_engine.web.status import Pulse
 
@@ -38,31 +46,41 @@ class _Lane:
         self.kept = self.seen = range(0)
         self.offsets: dict[bytes, int] = {}
         self.gone: set[bytes] = set()
-        self.pulses: dict[str, Pulse] = {}
+        self._pulses: dict[bytes, dict[str, Pulse]] = {}
+        self._pulse_keys = [pulses_key(0)]
 
-    def lacks(self, key: bytes) -> bool:
-        return key not in self.offsets and self.seen.start > self.kept.start
+    @property
+    def pulses(self) -> Mapping[str, Pulse]:
+        return ChainMap(*(self._pulses.get(key, {}) for key in self._pulse_keys))
+
+    def lacks(self, keys: list[bytes]) -> bool:
+        """Whether a further search may find one of those keys, or of the pulses."""
+        has_all = all(key in self.offsets for key in (*keys, *self._pulse_keys))
+        return not has_all and self.seen.start > self.kept.start
 
     async def find(self, reader: Reader, keys: list[bytes]) -> None:
         if not max(self.kept.start, self.kept.stop - _MAX_SKIP) <= self.seen.stop <= self.kept.stop:
             self.seen, self.offsets, self.gone = range(self.kept.stop, self.kept.stop), {}, set()
         await self._read(reader, self.seen.stop, self.kept.stop)
         self.seen, step = range(self.seen.start, self.kept.stop), 4
-        while any(map(self.lacks, keys)):
+        while self.lacks(keys):
             start = max(self.seen.start - step, self.kept.start)
             await self._read(reader, start, self.seen.start)
             self.seen, step = range(start, self.seen.stop), step * 2
 
     async def _read(self, reader: Reader, start: int, stop: int) -> None:
         reader.seek(start)
-        pulses: Any = None
+        pulses: dict[bytes, bytes] = {}
         async for record in reader.read_until(stop):
-            if record.offset > self.offsets.get(record.key, -1):
+            if record.key and record.offset > self.offsets.get(record.key, -1):
                 self.offsets[record.key] = record.offset
                 (self.gone.discard if record.value else self.gone.add)(record.key)
-                pulses = record if record.key == PULSES_KEY else pulses
-        if pulses:
-            self.pulses = read_pulses(pulses.value)
+                if record.key.startswith(PULSES_KEY):
+                    pulses[record.key] = record.value
+        for key, record in pulses.items():
+            self._pulses[key], parts = read_pulses(record)
+            if key == pulses_key(0):
+                self._pulse_keys = list(map(pulses_key, range(parts)))
 
 
 class MapReader:
@@ -70,6 +88,7 @@ class MapReader:
         self.cluster: Cluster | None = None
         """Set once the topics exist."""
         self._layout, self._lock = layout, asyncio.Lock()
+        self._archive = IncidentArchive(layout)
         self._lanes: list[_Lane] = []
         self._views: dict[str, tuple[int, View]] = {}
         """With their offsets. The last was asked for last."""
@@ -78,7 +97,7 @@ class MapReader:
     async def fleets(self) -> list[str]:
         async with self._turn() as cluster:
             for lane in self._lanes:
-                await self._update(cluster, lane, [PULSES_KEY])
+                await self._update(cluster, lane, [])
             return sorted(fleet for lane in self._lanes for fleet in lane.pulses)
 
     async def latest(self, fleet: str) -> tuple[View | None, Pulse | None]:
@@ -87,8 +106,13 @@ class MapReader:
         async with self._turn() as cluster:
             if not (lane := self._lane_of(fleet) or (None if fleet else self._lanes[0])):
                 return None, None
-            await self._update(cluster, lane, [PULSES_KEY, view_key(fleet)])
+            await self._update(cluster, lane, [view_key(fleet)])
             return await self._view(lane, fleet), lane.pulses.get(fleet)
+
+    async def find(self, search: Search) -> Found:
+        view, _ = await self.latest(search.fleet)
+        assert self.cluster
+        return await self._archive.find(self.cluster, search, view)
 
     def _lane_of(self, fleet: str) -> _Lane | None:
         return next((lane for lane in self._lanes if fleet in lane.pulses), None)
@@ -116,7 +140,7 @@ class MapReader:
             async with asyncio.timeout(ANSWER_S):
                 lane.kept = await cluster.offset_range(self._layout.map, lane.number)
             lane.checked_s = time.monotonic()
-        if lane.kept.stop != lane.seen.stop or any(map(lane.lacks, keys)):
+        if lane.kept.stop != lane.seen.stop or lane.lacks(keys):
             async with self._reading(lane) as reader:
                 await lane.find(reader, keys)
 

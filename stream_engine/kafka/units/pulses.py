@@ -15,7 +15,7 @@ from stream_engine.core.errors import EngineError
 from stream_engine.kafka.client.connection import client_options, close_clients, with_deadline
 from stream_engine.kafka.layout import Layout
 from stream_engine.kafka.settings import KafkaSettings
-from stream_engine.kafka.storage.map_log import pulse_batch
+from stream_engine.kafka.storage.map_log import pulse_batches
 from stream_engine.kafka.watermarks.merger import Progress
 from stream_engine.kafka.watermarks.pulse import FeedPulse
 from stream_engine.web.status import PULSE_S
@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
 
 class Pulses:
     def __init__(self, layout: Layout, lane: int = 0) -> None:
-        self._layout, self._lane = layout, lane
+        self._layout, self._lane, self._started_s = layout, lane, time.time()
         self._fleets: dict[str, FeedPulse] = {}
 
     def note(self, fleet: str, partitions: Sequence[Progress]) -> None:
         """For a fleet that was restored, and whenever its progress may have changed."""
         if fleet not in self._fleets:
-            self._fleets[fleet] = FeedPulse(self._layout.settings, time.time())
+            self._fleets[fleet] = FeedPulse(self._layout.settings, self._started_s)
         self._fleets[fleet].note(partitions, time.time())
 
     def forget(self, fleet: str) -> None:
@@ -62,9 +62,9 @@ class Pulses:
             while True:
                 now_s = time.time()
                 pulses = {fleet: each.take(now_s) for fleet, each in self._fleets.items()}
-                topic, partition, records = pulse_batch(self._layout, pulses, self._lane)
-                async with with_deadline(f"write to {topic}"):
-                    await (await producer.send_batch(records, topic, partition=partition))
+                for topic, partition, records in pulse_batches(self._layout, pulses, self._lane):
+                    async with with_deadline(f"write to {topic}"):
+                        await (await producer.send_batch(records, topic, partition=partition))
                 await asyncio.sleep(PULSE_S)
         finally:
             await close_clients(producer.stop())

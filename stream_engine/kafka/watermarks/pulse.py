@@ -20,7 +20,7 @@ BEHIND_S, CURRENT_S = 300, 240
 RECORDING_S = 3600
 """Pings that are this old on arrival are a recording."""
 
-_SLACK_S = 15
+_MIN_SLACK_S, _MAX_SLACK_S = 5, 15
 _PAUSES = 3
 _PAUSE_MEMORY_S = 3600
 
@@ -44,9 +44,7 @@ class _Rhythm:
         """Whether it has moved."""
         if clock_s <= self.clock_s:
             return False
-        if self.clock_s == NO_TIME:  # Perhaps restored: nothing says that it moved just now.
-            at_s = min(at_s, clock_s)
-        elif self._min_s / _PAUSES < at_s - self.moved_s < self._max_s:
+        if self._min_s / _PAUSES < at_s - self.moved_s < self._max_s:
             self._pauses.append((at_s, at_s - self.moved_s))
         self.clock_s, self.moved_s = clock_s, at_s
         return True
@@ -56,10 +54,12 @@ class _Rhythm:
 
 
 class FeedPulse:
-    def __init__(self, settings: Settings, now_s: float) -> None:
+    def __init__(self, settings: Settings, started_s: float) -> None:
+        """`started_s` is when this owner began to read the feed."""
         snapshot, idle_s = settings.snapshot, settings.input.idle_s
         self._interval_s, self._lookahead_s = snapshot.interval_s, snapshot.lookahead_s
-        self._started_s, self._patience_s = now_s, min(self._interval_s, idle_s) + _SLACK_S
+        slack_s = min(max(self._interval_s / 4, _MIN_SLACK_S), _MAX_SLACK_S)
+        self._started_s, self._patience_s = started_s, min(self._interval_s, idle_s) + slack_s
         longest_s = max(idle_s, snapshot.max_gap_s) + self._interval_s
         self._newest = _Rhythm(self._patience_s, longest_s)
         self._slowest = _Rhythm(self._patience_s + self._interval_s, longest_s)
@@ -71,7 +71,7 @@ class FeedPulse:
             return
         newest = max(started, key=lambda each: each.clock_us)
         active = [each for each in started if not each.idle] or [newest]
-        heard_s = self._heard_s(started, now_s)
+        heard_s = self._heard_s(started, newest.clock_us // US_PER_S, now_s)
         self._newest.note(newest.clock_us // US_PER_S, heard_s)
         self._watermark_s = min(each.watermark_us for each in active) // US_PER_S
         slowest_s = min(each.clock_us for each in active) // US_PER_S
@@ -89,13 +89,16 @@ class FeedPulse:
         due_s = self._watermark_s - self._lookahead_s - self._slowest.patience_s
         return Pulse(feed, int(due_s), now_s)
 
-    def _heard_s(self, partitions: Sequence[Progress], now_s: float) -> float:
-        """Now, unless a new owner is reading the last pings that came before its time."""
-        if now_s - self._started_s > self._patience_s or not all(p.at_end for p in partitions):
-            return now_s
+    def _heard_s(self, partitions: Sequence[Progress], clock_s: int, now_s: float) -> float:
+        """Now, unless a new owner has restored its clocks, or reads the last of the old pings."""
         votes = (zip(p.votes.times_s, p.votes.delays_s, strict=True) for p in partitions)
-        arrival_s = max((sum(vote) for each in votes for vote in each), default=now_s)
-        return arrival_s if arrival_s < self._started_s - _SLACK_S else now_s
+        arrival_s = max((sum(vote) for each in votes for vote in each), default=clock_s)
+        if arrival_s >= self._started_s:
+            return now_s
+        if self._newest.clock_s == NO_TIME:  # The last to arrive may have been repeats.
+            return clock_s
+        is_new = now_s - self._started_s <= self._patience_s
+        return arrival_s if is_new and all(each.at_end for each in partitions) else now_s
 
     def _pace_of(self, partitions: Sequence[Progress], lag_s: float) -> Status:
         if lag_s <= (BEHIND_S if self._pace is Status.LIVE else CURRENT_S):

@@ -6,8 +6,6 @@ const ANSWER_MS = 30000;
 class Server extends EventTarget {
   /** The last answer of map/status.json, with `may_act`, `fleet` and `now_s`. Null while locked. */
   status = null;
-  /** Whether a request has been let in since the page was last locked. */
-  isOpen = false;
   #pending = new AbortController();
 
   /** The JSON of a relative path, for the fleet that is shown. A refusal is thrown, with `status`. */

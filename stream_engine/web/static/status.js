@@ -16,6 +16,7 @@ const STATUSES = {
   checking: ["unusual", "Reconnecting", "This may be out of date."],
   waiting: ["learning", "Waiting", "No positions yet. The map begins a few minutes after the first ones arrive."],
   refused: ["unusual", "No access", ""],
+  loading: ["learning", "Loading", ""],
   locked: ["learning", "Locked", ""],
 };
 
