@@ -1,10 +1,14 @@
-"""The pipeline's topics, and its units: one for each partition of the checkpoint topic."""
+"""The pipeline's topics, and its units: one for each partition of the checkpoint topic.
 
+Fleets are hashed to lanes. A lane has a ticks unit, a detector and `kafka.shards` shards.
+"""
+
+import hashlib
 import logging
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from stream_engine.core.errors import EngineError, IncompatibleStateError
+from stream_engine.core.errors import EngineError, IncompatibleStateError, InputError
 from stream_engine.core.rejects import PING_REJECTED
 from stream_engine.core.settings import Settings
 from stream_engine.engine.declarations import load_declarations
@@ -32,14 +36,22 @@ class UnitId(NamedTuple):
     kind: Kind
     number: int
     checkpoint_partition: int
+    lane: int = 0
+    """A decoder serves all lanes, and writes its rejects as this one."""
+    is_lane_named: bool = False
 
     def __str__(self) -> str:
-        return f"{self.kind}-{self.number}" if self.kind in ("shard", "decode") else self.kind
+        name = f"{self.kind}-{self.number}" if self.kind in ("shard", "decode") else self.kind
+        return f"lane-{self.lane}.{name}" if self.is_lane_named else name
 
 
 @dataclass(frozen=True)
 class Layout:
     settings: Settings
+
+    @property
+    def lanes(self) -> int:
+        return self.settings[KafkaSettings].lanes
 
     @property
     def blocks(self) -> str:
@@ -83,25 +95,43 @@ class Layout:
     def topic(self, suffix: str) -> str:
         return f"{self.settings.name}.{suffix}"
 
+    def lane_of(self, fleet: str) -> int:
+        """Stored state depends on it, so it must never change."""
+        return int.from_bytes(hashlib.sha256(fleet.encode()).digest()[:8]) % self.lanes
+
+    def blocks_of(self, input_partition: int, lane: int) -> int:
+        return input_partition * self.lanes + lane
+
+    def summaries_of(self, lane: int) -> range:
+        shards = self.settings[KafkaSettings].shards
+        return range(lane * shards, (lane + 1) * shards)
+
     def outputs(self) -> dict[str, int]:
-        """The events' topics, with their partitions: one for each shard, if only shards write."""
+        """The events' topics, with their partitions: one for each lane, or for each of their
+        shards if only shards write."""
         shards, counts = self.settings[KafkaSettings].shards, {PING_REJECTED.topic: 1}
         for declared in load_declarations(self.settings.analyzers):
             for event in declared.events:
                 counts[event.topic] = counts.get(event.topic, shards) if declared.per_object else 1
-        return counts
+        return {topic: count * self.lanes for topic, count in counts.items()}
 
     def unit(self, partition: int) -> UnitId:
         """Decoders come last, because their number can grow."""
-        shards = self.settings[KafkaSettings].shards
-        if partition < 2:
-            return UnitId("detector" if partition else "ticks", 0, partition)
-        if partition < 2 + shards:
-            return UnitId("shard", partition - 2, partition)
-        return UnitId("decode", partition - 2 - shards, partition)
+        lane, place = divmod(partition, self._units_per_lane)
+        if lane >= self.lanes:
+            number = partition - self.lanes * self._units_per_lane
+            return UnitId("decode", number, partition, number % self.lanes)
+        kind: Kind = "shard" if place >= 2 else "detector" if place else "ticks"
+        return UnitId(kind, max(place - 2, 0), partition, lane, self.lanes > 1)
+
+    @property
+    def _units_per_lane(self) -> int:
+        return 2 + self.settings[KafkaSettings].shards
 
     async def create(self, cluster: Cluster) -> None:
-        shards = self.settings[KafkaSettings].shards
+        shards, lanes = self.settings[KafkaSettings].shards, self.lanes
+        if lanes > 1 and not self.settings.input.fleet:
+            raise InputError("kafka.lanes divides fleets, so it needs input.fleet.")
         existing = await cluster.topic_names()
         if self.ticks in existing and self.checkpoints not in existing:
             raise EngineError(
@@ -113,19 +143,23 @@ class Layout:
         await cluster.create_missing(
             [
                 *self._topics_that_grow(inputs),
-                Topic(self.summaries, shards, _LOG_CONFIG),
-                Topic(self.ticks, 1, _LOG_CONFIG),
+                Topic(self.summaries, lanes * shards, _LOG_CONFIG),
+                Topic(self.ticks, lanes, _LOG_CONFIG),
                 Topic(self.progress, 1, _COMPACTED_CONFIG),
-                Topic(self.map, 1, _MAP_CONFIG),
+                Topic(self.map, lanes, _MAP_CONFIG),
                 self.actions_topic(),
                 self.members_topic(),
                 *(Topic(self.topic(name), count) for name, count in self.outputs().items()),
             ]
         )
-        if (created_with := await cluster.partition_count(self.summaries)) != shards:
+        summaries = await cluster.partition_count(self.summaries)
+        tick_logs = await cluster.partition_count(self.ticks)
+        if summaries != lanes * shards or tick_logs < lanes:
+            has = f"kafka.shards = {summaries // lanes}, not {shards}"
+            if tick_logs != lanes:
+                has = f"kafka.lanes = {tick_logs}, not {lanes}"
             raise IncompatibleStateError(
-                f"This pipeline has kafka.shards = {created_with}, not {shards}. Set it back, or "
-                "start afresh under another `name`."
+                f"This pipeline has {has}. Set it back, or start afresh under another `name`."
             )
 
     async def grow(self, cluster: Cluster, inputs: int) -> None:
@@ -134,9 +168,9 @@ class Layout:
             await cluster.grow(topic)
 
     def _topics_that_grow(self, inputs: int) -> list[Topic]:
-        units = 2 + self.settings[KafkaSettings].shards + inputs
+        units = self.lanes * self._units_per_lane + inputs
         return [
-            Topic(self.blocks, inputs, _LOG_CONFIG),
+            Topic(self.blocks, inputs * self.lanes, _LOG_CONFIG),
             Topic(self.checkpoints, units, _COMPACTED_CONFIG),
         ]
 

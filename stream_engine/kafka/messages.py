@@ -17,22 +17,26 @@ _HEADERS = (("content-type", b"application/cloudevents+json"),)
 
 
 def reject_events(rejects: Rejects, topic: str, time_s: Mapping[int, int] | int) -> list[Event]:
-    """One event for each record and reason. The time may be given by offset."""
-    rows = zip(*(c.tolist() for c in (rejects.source, rejects.offset, rejects.reason)), strict=True)
+    """One event for each record, fleet and reason. The time may be given by offset."""
+    columns = rejects.source, rejects.offset, rejects.fleets, rejects.reason
+    rows = zip(*(column.tolist() for column in columns), strict=True)
     return [
         Event(
             PING_REJECTED.name,
             f"{topic}/{partition}/{offset}",
             time_s if isinstance(time_s, int) else time_s[offset],
-            PingRejected(
-                reason=Reason(reason).label,
-                topic=topic,
-                partition=partition,
-                offset=offset,
-                count=count,
-            ),
+            {
+                **({"fleet": fleet.decode()} if fleet else {}),
+                **PingRejected(
+                    reason=Reason(reason).label,
+                    topic=topic,
+                    partition=partition,
+                    offset=offset,
+                    count=count,
+                ),
+            },
         )
-        for (partition, offset, reason), count in sorted(Counter(rows).items())
+        for (partition, offset, fleet, reason), count in sorted(Counter(rows).items())
     ]
 
 
@@ -70,11 +74,13 @@ class EventSink:
         self._destinations = destinations
 
     @staticmethod
-    async def find(layout: Layout, cluster: Cluster) -> "EventSink":
+    async def find(layout: Layout, cluster: Cluster, lane: int) -> "EventSink":
+        """Each lane has its own partitions, where a topic has enough."""
         destinations = {}
         for output in layout.outputs():
             topic, compression = layout.topic(output), layout.settings[KafkaSettings].compression
-            partitions = range(await cluster.partition_count(topic))
+            count = await cluster.partition_count(topic)
+            partitions = range(lane, count, layout.lanes) or [lane % count]
             destinations[output] = Destination(topic, partitions, compression, _HEADERS)
         events = (PING_REJECTED, *event_types(layout.settings).values())
         return EventSink(layout.settings.name, {e.name: destinations[e.topic] for e in events})

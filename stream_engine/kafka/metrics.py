@@ -11,6 +11,7 @@ from stream_engine.core.events import Events, count_by_name
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.kafka.layout import KINDS
 
+FLEET_STATES = ("starting", "live", "silent", "stalled")
 _TICK_BUCKETS_S = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 60)
 
 
@@ -26,6 +27,7 @@ class Metrics:
         self.events = counter("events", "Events published", "type")
         self.limits_hit = counter("limits_hit", "Times that a limit cut work short", "limit")
         self.restores = counter("restores", "Times that a unit loaded its state", "kind")
+        self.cpu = counter("unit_cpu_seconds", "CPU time of the unit's own thread", "unit")
         self._outcomes = counter("prediction_outcomes", "Predictions scored", "ticks")
         self._covered = counter("prediction_covered", "Those within their radius", "ticks")
         self._error = counter("prediction_error_meters", "Their summed error", "ticks", "predictor")
@@ -38,6 +40,10 @@ class Metrics:
         self.lag = gauge("consumer_lag_offsets", "Offsets that the unit has yet to read", "unit")
         self.watermark = gauge("watermark_timestamp_seconds", "Earlier pings are late", "unit")
         self.silent = gauge("feed_silent", "1 while every input partition is idle", "unit")
+        self.fleets = gauge("fleets", "The fleets of a lane", "unit", "state")
+        self.silent_fleets = gauge("fleet_silent_since_seconds", "Its last tick", "unit", "fleet")
+        self.stalled_fleets = gauge("fleet_stalled_since_seconds", "Its last tick", "unit", "fleet")
+        self.fleet_lag = gauge("fleet_lag_records", "Its blocks or ticks to do", "unit", "fleet")
         self.objects = gauge("objects", "Objects in the last snapshot", "unit")
         self.faults = gauge("feed_fault_objects", "Objects that a fault touches", "unit", "fault")
         self.last_tick = gauge("tick_timestamp_seconds", "The last tick committed", "unit")

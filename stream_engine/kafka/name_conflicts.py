@@ -24,7 +24,8 @@ class NameConflictGuard:
     def __init__(self, layout: Layout) -> None:
         settings = layout.settings
         self._layout, self._name = layout, settings.name
-        self._shown = f"{settings.snapshot.interval_s}.{settings[KafkaSettings].input_topic}"
+        lanes = f"x{layout.lanes}" if settings.input.fleet else ""
+        self._shown = f"{settings.snapshot.interval_s}{lanes}.{settings[KafkaSettings].input_topic}"
         self.client_id = f"{settings.name}-{uuid.uuid4().hex[:12]}.{self._shown}"
         self._has_run = False
 
@@ -64,8 +65,11 @@ class NameConflictGuard:
         return client_id.removeprefix(f"{self._name}-").partition(".")[2]
 
     def _refusal(self, rival: str) -> IncompatibleStateError:
-        interval_s, _, topic = self._shown_by(rival).partition(".")
+        shape, _, topic = self._shown_by(rival).partition(".")
+        interval_s, _, lanes = shape.partition("x")
+        fleets = f"input.fleet and kafka.lanes = {lanes}" if lanes else "no input.fleet"
         return IncompatibleStateError(
-            f"Another worker runs under the name {self._name} with kafka.input_topic = {topic} and "
-            f"snapshot.interval_s = {interval_s}. Give this one the same, or another `name`."
+            f"Another worker runs under the name {self._name} with kafka.input_topic = {topic}, "
+            f"snapshot.interval_s = {interval_s}, {fleets}. Give this one the same, or another "
+            "`name`."
         )

@@ -23,6 +23,8 @@ class KafkaSettings(TlsSection):
     input_partitions: int = Field(default=4, ge=1, le=1000)
     compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "snappy"
     shards: int = Field(default=1, ge=1, le=64)  # A shard answers for whole buckets of ids.
+    lanes: int = Field(default=1, ge=1, le=256)
+    forget_fleet_days: float = Field(default=30, gt=0)
     session_timeout_s: float = Field(default=10, ge=1, le=300)
     max_replay_s: float = Field(default=5, ge=0)
 

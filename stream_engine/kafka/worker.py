@@ -24,6 +24,7 @@ from stream_engine.kafka.client.connection import (
     ignore_abandoned_sends,
     with_deadline,
 )
+from stream_engine.kafka.history import History
 from stream_engine.kafka.layout import Layout
 from stream_engine.kafka.messages import EventSink
 from stream_engine.kafka.metrics import Metrics
@@ -64,7 +65,8 @@ class Worker:
     ) -> None:
         self.metrics = Metrics()
         self.metrics.ready.set_function(lambda: not self.problems())
-        self._settings, self._recover, self._history = settings, recover, history
+        self._settings, self._recover = settings, recover
+        self._history = History(history) if history else None
         self._kafka, self._layout = settings[KafkaSettings], Layout(settings)
         self._wake_up = asyncio.Event()
         self._assignor = UnitAssignor(self._layout, self._wake_up.set)
@@ -111,6 +113,9 @@ class Worker:
         log.info("Loading kernels. The first start on a machine compiles them.")
         compiling = asyncio.ensure_future(thread.run(warm_up, self._settings))
         await _until(self._stop, compiling)
+        if self._history and self._settings.input.fleet:
+            self._problem = "sorting the history files by fleet"
+            await _until(self._stop, asyncio.ensure_future(thread.run(self._history.sort_by_fleet)))
         thread.close()
         gc.collect()
         gc.freeze()  # The modules and kernels are here to stay, so no later sweep need visit them.
@@ -204,11 +209,11 @@ class Worker:
         async with open_store(context) as store:
             context.problem = "restoring"
             gc.collect()  # The traceback of a failed attempt holds that attempt's state.
-            checkpoint = await store.load()
+            await store.load()
             if store.cursor:
                 self.metrics.restores.labels(context.unit.kind).inc()
-            sink = await EventSink.find(context.layout, context.cluster)
-            await _UNITS[context.unit.kind](context, store, sink).run(checkpoint)
+            sink = await EventSink.find(context.layout, context.cluster, context.unit.lane)
+            await _UNITS[context.unit.kind](context, store, sink).run()
 
 
 async def _until(event: asyncio.Event, *tasks: "asyncio.Future[Any]") -> None:

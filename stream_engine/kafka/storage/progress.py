@@ -1,4 +1,4 @@
-"""The record in which the detector tells the alerts worker how far it has come."""
+"""The record in which the detector tells the alerts worker how far each fleet has come."""
 
 from typing import Any
 
@@ -6,11 +6,25 @@ import msgspec
 
 from stream_engine.core.versions import StoredFormat
 
-PROGRESS_FORMAT = StoredFormat[dict[str, Any]]("the detector's progress")
+
+def _add_fleet(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"fleet": ""}
 
 
-def progress_record(time_s: int, incidents_since_s: int) -> bytes:
-    fields = {"time_s": time_s, "incidents_since_s": incidents_since_s}
+PROGRESS_FORMAT = StoredFormat("the detector's progress", (_add_fleet,))
+
+
+def progress_key(fleet: str) -> bytes:
+    """A record without a value says that the fleet has gone."""
+    return f"detector/{fleet}".encode() if fleet else b"detector"
+
+
+def fleet_of_progress(key: bytes | None) -> str:
+    return (key or b"").partition(b"/")[2].decode(errors="replace")
+
+
+def progress_record(time_s: int, incidents_since_s: int, fleet: str = "") -> bytes:
+    fields = {"time_s": time_s, "incidents_since_s": incidents_since_s, "fleet": fleet}
     return msgspec.json.encode({"version": PROGRESS_FORMAT.version, **fields})
 
 

@@ -1,6 +1,6 @@
 """The frames of the tick log and of the summaries. Everything downstream is a function of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import StrEnum
 from itertools import pairwise, takewhile
@@ -13,7 +13,6 @@ from stream_engine.core.tick import Snapshot, Tick
 from stream_engine.core.times import US_PER_S
 from stream_engine.core.versions import StoredFormat
 from stream_engine.engine.tick_builder import TickBuilder
-from stream_engine.feeds.files import FileFeed
 from stream_engine.kafka.storage.frames import Frame, stamp_frame
 
 
@@ -36,6 +35,8 @@ class Phase(StrEnum):
     HISTORY_END = "history_end"
     """The same, and then close all that is open, so that none of it reaches the live events."""
     LIVE = "live"
+    GONE = "gone"
+    """The fleet has been silent for long: close all that is open, publish that, and forget it."""
 
 
 def tick_frame(tick: Tick, phase: Phase, rejected: Mapping[str, int]) -> Frame:
@@ -55,8 +56,8 @@ def empty_tick(time_s: int) -> Tick:
     return Tick(time_s, Snapshot(pings.key, pings.id, np.empty((0, 3)), np.empty(0)), pings)
 
 
-def history_ticks(feed: FileFeed, settings: Settings, before_us: int) -> Iterator[Tick]:
+def history_ticks(batches: Iterable[Pings], settings: Settings, before_us: int) -> Iterator[Tick]:
     """All but the last, whose place the empty `HISTORY_END` tick takes."""
-    ticks = TickBuilder(settings).ticks_of(feed.batches())
+    ticks = TickBuilder(settings).ticks_of(batches)
     earlier = takewhile(lambda tick: tick.time_s * US_PER_S < before_us, ticks)
     return (tick for tick, _ in pairwise(earlier))

@@ -1,18 +1,20 @@
 """What the worker gives a unit to work with."""
 
+import heapq
 import logging
 import time
-from collections import Counter
-from collections.abc import Container
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from prometheus_client import Gauge
 
 from stream_engine.core.errors import EngineError
 from stream_engine.core.settings import Settings
-from stream_engine.feeds.files import FileFeed
 from stream_engine.kafka.client.cluster import Cluster
 from stream_engine.kafka.client.connection import BrokerTroubleError
+from stream_engine.kafka.history import History
 from stream_engine.kafka.layout import Layout, UnitId
 from stream_engine.kafka.metrics import Metrics
 from stream_engine.kafka.units.work_thread import WorkThread
@@ -25,6 +27,9 @@ DOUBT_S = 900
 """A loss that is seen twice within this time is real."""
 COMMIT_WORK_S = 0.5
 """In a backfill, ticks share a transaction until they have taken this long."""
+MAX_FLEET_SERIES = 50
+"""Of one gauge and unit."""
+MIN_FLEET_LAG = 10
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 
 
@@ -35,14 +40,17 @@ class UnitContext:
     cluster: Cluster
     metrics: Metrics
     recover: bool
-    history: FileFeed | None
+    history: History | None
     stopping: bool = False
     """Set by the worker: commit what is in hand, and return."""
     problem: str | None = "starting"
     """Why `/readyz` is false."""
-    thread: WorkThread = field(default_factory=WorkThread)
+    thread: WorkThread = field(init=False)
     _doubted_s: dict[str, float] = field(default_factory=dict)
-    _series: set[tuple[Gauge, tuple[str, ...]]] = field(default_factory=set)
+    _series: dict[Gauge, set[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(set))
+
+    def __post_init__(self) -> None:
+        self.thread = WorkThread(self.metrics.cpu.labels(str(self.unit)).inc)
 
     @property
     def settings(self) -> Settings:
@@ -65,14 +73,24 @@ class UnitContext:
     def show(self, gauge: Gauge, value: float | None, *labels: str) -> None:
         """Set this unit's series of the gauge, which lasts as long as the worker has the unit."""
         if value is not None:
-            self._series.add((gauge, labels))
+            self._series[gauge].add(labels)
             gauge.labels(str(self.unit), *labels).set(value)
 
-    def hide_others(self, gauge: Gauge, kept: Container[str]) -> None:
-        """Remove this unit's series of the gauge whose last label is not among those."""
-        for series in [s for s in self._series if s[0] is gauge and s[1][-1] not in kept]:
-            self._series.remove(series)
-            gauge.remove(str(self.unit), *series[1])
+    def show_only(self, gauge: Gauge, values: Mapping[str, float]) -> None:
+        """By the gauge's last label. This unit's other series of it are removed."""
+        for labels in [each for each in self._series[gauge] if each[-1] not in values]:
+            self._series[gauge].remove(labels)
+            gauge.remove(str(self.unit), *labels)
+        for label, value in values.items():
+            self.show(gauge, value, label)
+
+    def show_highest(self, gauge: Gauge, by_fleet: Mapping[str, float]) -> None:
+        highest = heapq.nlargest(MAX_FLEET_SERIES, by_fleet.items(), key=itemgetter(1))
+        self.show_only(gauge, dict(highest))
+
+    def show_backlogs(self, by_fleet: Mapping[str, int]) -> None:
+        behind = {name: lag for name, lag in by_fleet.items() if name and lag >= MIN_FLEET_LAG}
+        self.show_highest(self.metrics.fleet_lag, behind)
 
     def count_limits(self, now: Counter[str], before: Counter[str]) -> None:
         for limit, count in (now - before).items():
@@ -80,5 +98,7 @@ class UnitContext:
 
     def close(self) -> None:
         self.thread.close()
-        for gauge, labels in self._series:
-            gauge.remove(str(self.unit), *labels)
+        self.metrics.cpu.remove(str(self.unit))
+        for gauge, series in self._series.items():
+            for labels in series:
+                gauge.remove(str(self.unit), *labels)

@@ -1,10 +1,15 @@
-"""A decoder: one input partition, to blocks of columns with the partition's progress."""
+"""A decoder: one input partition, to blocks of columns with their fleet's progress.
+
+Each commit gives every lane the blocks of its fleets that have news, and then one of the fleet "",
+which says how far the partition has been read. Without `input.fleet`, that one has the pings.
+"""
 
 import asyncio
 import logging
 import time
 import zlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from operator import attrgetter
@@ -13,27 +18,28 @@ from typing import Any
 import numpy as np
 from aiokafka import TopicPartition
 
-from stream_engine.core.arrays import Bools, Ints
+from stream_engine.core.arrays import Ints, Keys
 from stream_engine.core.events import Event
-from stream_engine.core.pings import Pings
+from stream_engine.core.pings import FLEET, Pings
 from stream_engine.core.rejects import Rejects
-from stream_engine.core.state import nest
 from stream_engine.core.times import NO_TIME, US_PER_S
 from stream_engine.feeds.formats.registry import RegistryUnavailableError
 from stream_engine.feeds.messages import MessageDecoder
+from stream_engine.kafka.client.batches import Batch
 from stream_engine.kafka.client.reader import Reader, open_reader
 from stream_engine.kafka.messages import EventSink, reject_events
 from stream_engine.kafka.settings import KafkaSettings
-from stream_engine.kafka.storage.checkpoints import CheckpointStore
-from stream_engine.kafka.storage.formats import BLOCK, DECODER_CHECKPOINT
+from stream_engine.kafka.storage.blocks import block_frame
+from stream_engine.kafka.storage.checkpoints import CheckpointStore, FleetChanges
+from stream_engine.kafka.storage.formats import DECODER_CHECKPOINT
 from stream_engine.kafka.storage.frames import Frame, stamp_frame, upgrade_frame
 from stream_engine.kafka.storage.logs import log_batches
 from stream_engine.kafka.units.context import POLL_S, UnitContext
 from stream_engine.kafka.units.input_identity import InputIdentity
 from stream_engine.kafka.units.reject_watch import LateLog, RejectWatch
-from stream_engine.kafka.watermarks.clock import PartitionClock
+from stream_engine.kafka.watermarks.fleet_clocks import FleetClocks
+from stream_engine.kafka.watermarks.input_age import InputAge
 from stream_engine.kafka.watermarks.lateness import MAX_WAIT_S
-from stream_engine.kafka.watermarks.merger import Progress
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +47,9 @@ MAX_RECORDS = 20_000
 MAX_BLOCK_PINGS = 50_000
 MAX_BLOCK_AGE_S = 2
 """A live feed's block goes out at once if it may close a tick. Any other fills to these limits."""
+GATHER_S_PER_FLEET = 0.01
+MAX_GATHER_S = 10
+"""Each fleet in a commit has a fixed cost, so the more there are, the longer their pings gather."""
 MAX_RETRY_WAIT_S = 10
 BLOCKED_S = 2
 """Another producer's transaction that stays open for this long keeps a partition from idling."""
@@ -54,10 +63,21 @@ _LATE_CAUSE = (
 
 
 @dataclass
-class _Block:
+class _Gathered:
+    """Decoded, and not yet shown to the clocks."""
+
     pings: list[Pings] = field(default_factory=list)
-    early: list[Bools] = field(default_factory=lambda: [np.empty(0, np.bool_)])
-    arrival_us: list[Ints] = field(default_factory=lambda: [np.empty(0, np.int64)])
+    unread: list[Rejects] = field(default_factory=list)
+    senders: list[Keys] = field(default_factory=list)
+    """Of `unread`."""
+    offsets: list[Ints] = field(default_factory=list)
+    stamps_ms: list[Ints] = field(default_factory=list)
+    """Of each record."""
+    started_s: float = field(default_factory=time.monotonic)
+
+
+@dataclass
+class _Uncommitted:
     rejects: list[Rejects] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     received: int = 0
@@ -68,26 +88,22 @@ class _Block:
 class DecodeUnit:
     def __init__(self, context: UnitContext, store: CheckpointStore, sink: EventSink) -> None:
         self._context, self._store, self._sink = context, store, sink
-        self._input = TopicPartition(
-            context.settings[KafkaSettings].input_topic, context.unit.number
-        )
-        self._decoder = MessageDecoder(context.settings.input, self._input.topic)
-        self._clock = PartitionClock(context.settings)
-        self._block = _Block()
-        cursor = store.cursor
-        self._committed = Progress.restore(cursor["progress"]) if cursor else Progress()
+        settings, cursor = context.settings, store.cursor
+        self._input = TopicPartition(settings[KafkaSettings].input_topic, context.unit.number)
+        self._decoder = MessageDecoder(settings.input, self._input.topic)
+        self._age = InputAge(settings, *cursor.get("age", ()))
+        self._clocks = FleetClocks(settings, self._age, context.layout.lanes)
+        self._gathered, self._uncommitted = _Gathered(), _Uncommitted()
         self._identity = InputIdentity(context, self._input, cursor.get("mark"))
         self._decoder.id_check.restore(cursor.get("ids", False))
-        self._idle = self._committed.idle
-        self._heard_s = self._unblocked_s = time.monotonic()
+        self._unblocked_s = time.monotonic()
         self._name = f"{self._input.topic}[{self._input.partition}]"
-        self._watch = RejectWatch(self._decoder, self._name, context.settings.snapshot.interval_s)
+        self._watch = RejectWatch(self._decoder, self._name, settings)
         self._late_log = LateLog(self._input.topic, _LATE_CAUSE)
 
-    async def run(self, checkpoint: Frame | None) -> None:
+    async def run(self) -> None:
         context, (topic, partition) = self._context, self._input
-        if checkpoint:
-            self._clock.restore(upgrade_frame(DECODER_CHECKPOINT, checkpoint).arrays)
+        await context.thread.run(self._restore)
         if (offset := await self._first_offset()) is None:
             return
         # The broker gathers a live feed's trickle, since each batch has a fixed cost.
@@ -99,32 +115,40 @@ class DecodeUnit:
             min_bytes=256 << 10,
             max_wait_ms=200,
         ) as reader:
-            self._heard_s = self._unblocked_s = time.monotonic()
+            self._unblocked_s = time.monotonic()
+            self._clocks.listen(self._unblocked_s)
             while not context.stopping:
                 context.problem = await self._problem(reader)
-                position, fresh_pings = reader.position, self._clock.fresh_pings
-                records = await self._identity.fetch(reader)
+                position, records = reader.position, await self._identity.fetch(reader)
                 while some := await context.thread.run(list, islice(records, MAX_RECORDS)):
                     if not await self._decode_patiently(some):
                         return
                 if reader.position > position or not reader.is_behind_transaction:
                     self._unblocked_s = time.monotonic()
-                await self._judge_idleness(reader, self._clock.fresh_pings > fresh_pings)
-                await self._commit_if_due(reader)
+                context.show(context.metrics.lag, reader.lag)
+                if self._has_gathered():
+                    is_at_end = reader.lag == 0
+                    await context.thread.run(self._judge, reader.position, is_at_end)
+                    await self._commit_if_due(reader)
+
+    def _restore(self) -> None:
+        for fleet, cursor in self._store.fleet_cursors.items():
+            checkpoint = self._store.take_checkpoint(fleet)
+            state = checkpoint and upgrade_frame(DECODER_CHECKPOINT, checkpoint).arrays
+            self._clocks.restore(fleet, cursor, state)
 
     async def _first_offset(self) -> int | None:
         """None if the unit is stopped while the topic lacks its partition."""
         while not self._context.stopping:
-            saved = self._committed.offset if self._store.cursor else None
+            saved = self._clocks.offset if self._store.cursor else None
             offset = await self._identity.resume_at(saved)
+            if offset is None or saved not in (None, offset):
+                self._clocks.move(offset or 0, idle=offset is None)
+                if self._clocks.has_news:
+                    await self._commit()
             if offset is not None:
-                if saved is not None and offset != saved:
-                    await self._commit(self._committed._replace(offset=offset, idle=False))
-                    self._idle = False
                 return offset
-            if self._committed != (gone := self._committed._replace(offset=0, idle=True)):
-                await self._commit(gone)
-            self._context.problem, self._idle = None, True
+            self._context.problem = None
             await asyncio.sleep(2 * POLL_S)
         return None
 
@@ -142,18 +166,9 @@ class DecodeUnit:
             return problem
         if not self._watch.diagnosis:
             return None
-        tick_log_ends = await context.cluster.end_offsets(context.layout.ticks, [0])
-        return self._watch.problem(tick_log_ends[0])
-
-    async def _judge_idleness(self, reader: Reader, has_fresh_pings: bool) -> None:
-        now_s, idle_s = time.monotonic(), self._context.settings.input.idle_s
-        if has_fresh_pings:
-            self._idle, self._heard_s = False, now_s
-        if now_s - self._unblocked_s >= min(BLOCKED_S, idle_s / 2):
-            self._idle = False
-        elif now_s - self._heard_s >= idle_s and reader.lag == 0 and not self._idle:
-            self._idle = True
-            await self._context.thread.run(self._clock.settle)
+        lanes = range(context.layout.lanes)
+        tick_log_ends = await context.cluster.end_offsets(context.layout.ticks, lanes)
+        return self._watch.problem(sum(tick_log_ends.values()))
 
     async def _decode_patiently(self, records: Sequence[Any]) -> bool:
         """Waits out an outage of the schema registry. False if the unit is stopped first."""
@@ -174,91 +189,100 @@ class DecodeUnit:
         return False
 
     def _decode(self, records: Sequence[Any]) -> None:
-        decoded = self._decoder.decode(records, self._input.partition)
+        decoded, gathered = self._decoder.decode(records, self._input.partition), self._gathered
         offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
         stamps_ms = np.fromiter(map(attrgetter("timestamp"), records), np.int64, len(records))
         stamps_ms = stamps_ms.clip(-1, _LAST_TIMESTAMP_MS)
-        arrival_us = stamps_ms[np.searchsorted(offsets, decoded.pings.offset)] * 1000
-        pings, block = decoded.pings, self._block
-        reason, early = self._clock.judge(pings, arrival_us)
-        verdicts, is_good = Rejects(reason, pings.source, pings.offset), reason == 0
-        rejects = Rejects.concat([decoded.rejects, verdicts[~is_good]])
-        block.pings.append(pings if is_good.all() else pings[is_good])
-        block.early.append(early[is_good])
-        block.arrival_us.append(arrival_us[is_good])
-        block.rejects.append(rejects)
-        block.received += len(pings) + len(decoded.rejects)
-        block.skipped += decoded.skipped
-        if len(rejects):
-            times_s = dict(zip(offsets.tolist(), (stamps_ms // 1000).tolist(), strict=True))
-            block.events += reject_events(rejects, self._input.topic, times_s)
-        self._identity.note(records[-1], int(stamps_ms.max()))
         # A ping that could not be read is its record key's, or else an object of its own.
         unread = (records[row] for row in np.searchsorted(offsets, decoded.rejects.offset))
-        senders = np.array(
-            [zlib.crc32(each.key) if each.key else each.offset for each in unread], np.uint64
+        senders = [zlib.crc32(each.key) if each.key else each.offset for each in unread]
+        gathered.pings.append(decoded.pings)
+        gathered.unread.append(decoded.rejects)
+        gathered.senders.append(np.array(senders, np.uint64))
+        gathered.offsets.append(offsets)
+        gathered.stamps_ms.append(stamps_ms)
+        self._uncommitted.received += len(decoded.pings) + len(decoded.rejects)
+        self._uncommitted.skipped += decoded.skipped
+        self._identity.note(records[-1], int(stamps_ms.max()))
+        self._age.note(int(stamps_ms.max()) / 1000, time.time())
+
+    def _has_gathered(self) -> bool:
+        settings = self._context.settings
+        longest_s = min(MAX_GATHER_S, settings.input.idle_s / 4, settings.snapshot.interval_s / 4)
+        gather_s = min(GATHER_S_PER_FLEET * self._clocks.active_fleets, longest_s)
+        return (
+            self._context.stopping
+            or self._uncommitted.received >= MAX_BLOCK_PINGS
+            or time.monotonic() - self._gathered.started_s >= gather_s
         )
-        self._watch.observe(
-            Rejects.concat([verdicts, decoded.rejects]), np.append(pings.key, senders)
-        )
+
+    def _judge(self, offset: int, is_at_end: bool) -> None:
+        gathered, self._gathered, now_s = self._gathered, _Gathered(), time.monotonic()
+        if gathered.pings:
+            pings, unread = Pings.concat(gathered.pings), Rejects.concat(gathered.unread)
+            offsets, stamps_ms = map(np.concatenate, (gathered.offsets, gathered.stamps_ms))
+            arrival_us = stamps_ms[np.searchsorted(offsets, pings.offset)] * 1000
+            reason = self._clocks.judge(pings, arrival_us, now_s)
+            if len(rejects := Rejects.concat([unread, pings.judged(reason)])):
+                self._clocks.count(rejects)
+                times_s = dict(zip(offsets.tolist(), (stamps_ms // 1000).tolist(), strict=True))
+                self._uncommitted.rejects.append(rejects)
+                self._uncommitted.events += reject_events(rejects, self._input.topic, times_s)
+            verdicts = Rejects(reason, pings.source, pings.offset, pings.attributes.get(FLEET))
+            senders = np.concatenate([pings.key, *gathered.senders])
+            self._watch.observe(Rejects.concat([verdicts, unread]), senders)
+        idle_s = self._context.settings.input.idle_s
+        is_blocked = now_s - self._unblocked_s >= min(BLOCKED_S, idle_s / 2)
+        self._clocks.reach(offset, now_s, is_at_end=is_at_end, is_blocked=is_blocked)
 
     async def _commit_if_due(self, reader: Reader) -> None:
-        clock, context, committed = self._clock, self._context, self._committed
-        progress = Progress(
-            reader.position,
-            clock.first_time_us,
-            clock.time_us,
-            clock.lateness.watermark_us,
-            idle=self._idle,
-            at_end=reader.position > 0 and reader.lag == 0,
-            votes=clock.votes(),
-        )
-        context.show(context.metrics.lag, reader.lag)
-        is_live = (reader.lag or 0) < MAX_RECORDS
-        if progress != committed and (
-            context.stopping
-            or progress.idle != committed.idle
-            or (is_live and self._ticks_passed(progress) > self._ticks_passed(committed))
-            or self._block.received >= MAX_BLOCK_PINGS
-            or time.monotonic() - self._block.started_s >= MAX_BLOCK_AGE_S
+        clocks, is_live = self._clocks, (reader.lag or 0) < MAX_RECORDS
+        if clocks.has_news and (
+            self._context.stopping
+            or clocks.idleness_has_changed
+            or (is_live and clocks.may_close_a_tick)
+            or self._uncommitted.received >= MAX_BLOCK_PINGS
+            or time.monotonic() - self._uncommitted.started_s >= MAX_BLOCK_AGE_S
         ):
-            await self._commit(progress)
+            await self._commit()
 
-    def _ticks_passed(self, progress: Progress) -> float:
-        snapshot = self._context.settings.snapshot
-        return (
-            (progress.watermark_us - 1) / US_PER_S - snapshot.lookahead_s
-        ) // snapshot.interval_s
-
-    async def _commit(self, progress: Progress) -> None:
-        context, block = self._context, self._block
+    async def _commit(self) -> None:
+        context, uncommitted, changes = self._context, self._uncommitted, FleetChanges()
         sequence = self._store.cursor.get("sequence", 0)
-        rejects = Rejects.concat(block.rejects)
-        header = {"progress": progress.save(), "rejected": rejects.counts_by_label()}
-        arrays = nest("pings", Pings.concat(block.pings).save())
-        arrays["early"] = np.concatenate(block.early)
-        arrays["arrival_us"] = np.concatenate(block.arrival_us)
-        frame = stamp_frame(BLOCK, Frame(header, arrays))
+        blocks = await context.thread.run(self._take_blocks, sequence, changes)
         await self._store.commit(
-            chain(
-                log_batches(context.layout.blocks, self._input.partition, [(sequence, frame)]),
-                self._sink.batches(block.events),
-            ),
+            chain(blocks, self._sink.batches(uncommitted.events)),
             {
-                "progress": progress.save(),
                 "sequence": sequence + 1,
                 "mark": self._identity.save(),
                 "ids": self._decoder.id_check.save(),
+                "age": self._age.save(),
             },
-            stamp_frame(DECODER_CHECKPOINT, Frame({}, self._clock.save())),
+            changes,
             # The partition may be gone.
-            {self._input: progress.offset} if progress.offset else None,
+            {self._input: self._clocks.offset} if self._clocks.offset else None,
         )
-        self._block, self._committed = _Block(), progress
+        self._uncommitted, rejects = _Uncommitted(), Rejects.concat(uncommitted.rejects)
         self._late_log.observe(rejects)
-        context.metrics.received.inc(block.received)
-        context.metrics.skipped.inc(block.skipped)
+        context.metrics.received.inc(uncommitted.received)
+        context.metrics.skipped.inc(uncommitted.skipped)
         context.metrics.count_rejects(rejects)
-        context.metrics.count_events(block.events)
-        if progress.clock_us != NO_TIME:
-            context.show(context.metrics.watermark, progress.watermark_us / US_PER_S)
+        context.metrics.count_events(uncommitted.events)
+        if (watermark_us := self._clocks.newest_watermark_us) != NO_TIME:
+            context.show(context.metrics.watermark, watermark_us / US_PER_S)
+
+    def _take_blocks(self, sequence: int, changes: FleetChanges) -> Iterator[Batch]:
+        layout = self._context.layout
+        frames: dict[int, list[tuple[str, int, Frame]]] = defaultdict(list)
+        for fleet in self._clocks.forget():
+            changes.cursors[fleet] = changes.checkpoints[fleet] = None
+        for fleet, block, rejected, cursor, state in self._clocks.take_news():
+            frame = block_frame(block, rejected, self._age.newest_s)
+            for lane in [layout.lane_of(fleet)] if fleet else range(layout.lanes):
+                frames[lane].append((fleet, sequence, frame))
+            changes.cursors[fleet] = cursor
+            changes.checkpoints[fleet] = stamp_frame(DECODER_CHECKPOINT, Frame({}, state))
+        return chain.from_iterable(
+            log_batches(layout.blocks, layout.blocks_of(self._input.partition, lane), own)
+            for lane, own in frames.items()
+        )

@@ -6,6 +6,7 @@ told to stop leaves even in the middle of a compilation.
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -17,7 +18,8 @@ Result = TypeVar("Result")
 
 
 class WorkThread:
-    def __init__(self) -> None:
+    def __init__(self, count_cpu_s: Callable[[float], object] = lambda _: None) -> None:
+        self._count_cpu_s = count_cpu_s
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         threading.Thread(target=self._work, daemon=True).start()
 
@@ -37,10 +39,11 @@ class WorkThread:
         """Its own function, so that nothing of a job stays alive while the thread waits."""
         if (job := self._jobs.get()) is None:
             return False
-        function, future = job
+        (function, future), started_s = job, time.thread_time()
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(function())
             except BaseException as error:
                 future.set_exception(error)
+        self._count_cpu_s(time.thread_time() - started_s)
         return True

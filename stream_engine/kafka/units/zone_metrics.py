@@ -1,37 +1,34 @@
 """The zones' occupancy and capacity, as gauges. The detector has the visits of all shards."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
 from stream_engine.analyzers.places.values import Visits
 from stream_engine.analyzers.zones import zone_index
-from stream_engine.core.settings import Settings
-from stream_engine.core.zones.index import ZoneIndex
+from stream_engine.engine.stages import Detector
 from stream_engine.kafka.units.context import UnitContext
 
 MAX_ZONES = 1000
-"""Those with a capacity come first, and then the first in the file."""
+"""Of a lane, fleet by fleet. A fleet's with a capacity come first, then the first in the file."""
 
 
-class ZoneMetrics:
-    def __init__(self, settings: Settings) -> None:
-        self._index = zone_index(settings) or ZoneIndex(())
-        zones = self._index.zones
-        self._shown = sorted(range(len(zones)), key=lambda n: zones[n].capacity is None)[:MAX_ZONES]
-
-    def show(self, context: UnitContext, visits: Visits | None) -> None:
-        if visits is None:
-            return
-        index, occupancy, capacity = self._index, Counter[str](), Counter[str]()
-        numbers = index.numbers_of(visits.zone_key[visits.is_open])
-        counts = np.bincount(numbers[numbers >= 0], minlength=len(index.zones))
-        for number in self._shown:
-            occupancy[index.names[number]] += int(counts[number])
-            if (limit := index.zones[number].capacity) is not None:
-                capacity[index.names[number]] += limit
-        context.hide_others(context.metrics.occupancy, occupancy)
-        context.hide_others(context.metrics.capacity, capacity)
-        for name, count in occupancy.items():
-            context.show(context.metrics.occupancy, count, name)
-            context.show(context.metrics.capacity, capacity.get(name), name)
+def show_zones(context: UnitContext, detectors: Mapping[str, Detector]) -> None:
+    """`detectors` is by fleet. A fleet's zones are named `FLEET/ZONE`."""
+    occupancy, capacity, room = Counter[str](), Counter[str](), MAX_ZONES
+    for fleet, detector in sorted(detectors.items()):
+        visits = detector.values.of(Visits)
+        if visits is None or not room or (index := zone_index(detector.settings)) is None:
+            continue
+        zones, numbers = index.zones, index.numbers_of(visits.zone_key[visits.is_open])
+        counts = np.bincount(numbers[numbers >= 0], minlength=len(zones))
+        shown = np.argsort([zone.capacity is None for zone in zones], kind="stable")[:room]
+        room -= len(shown)
+        for number in shown.tolist():
+            name = f"{fleet}/{index.names[number]}" if fleet else index.names[number]
+            occupancy[name] += int(counts[number])
+            if (limit := zones[number].capacity) is not None:
+                capacity[name] += limit
+    context.show_only(context.metrics.occupancy, occupancy)
+    context.show_only(context.metrics.capacity, capacity)

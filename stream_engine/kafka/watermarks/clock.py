@@ -14,6 +14,7 @@ Invariants:
 """
 
 import heapq
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -95,18 +96,17 @@ class PartitionClock:
 
     def votes(self) -> Votes:
         voters, status = len(self._ballots), self._status[0]
-        picks = np.linspace(0, voters - 1, min(voters, _REPORTED_VOTES)).round().astype(np.int64)
-        ballots = self._ballots[np.argsort(self._ballots["vote_us"])[picks]]
-        arrival_us = status["arrival_us"] - (status["listened_us"] - ballots["listened_us"])
-        times_s, delays_s = (
-            np.array([ballots["vote_us"], arrival_us - ballots["vote_us"]]) // US_PER_S
-        )
+        vote_us, listened_us = self._ballots["vote_us"], self._ballots["listened_us"]
+        picks = vote_us.argsort()[_even_sample(voters)]
+        arrival_us = status["arrival_us"] - status["listened_us"] + listened_us[picks]
+        times_s, delays_s = vote_us[picks] // US_PER_S, (arrival_us - vote_us[picks]) // US_PER_S
         return Votes(voters, tuple(times_s.tolist()), tuple(delays_s.tolist()))
 
     def judge(self, pings: Pings, arrival_us: Ints) -> PingVerdicts:
         """Take pings in record order, each with its record's Kafka timestamp (negative if none)."""
         keys = np.concatenate((self._keys, pings.key))
-        ballots = np.concatenate((self._ballots, np.zeros(len(pings), _BALLOT)))
+        ballots = np.zeros(len(keys), _BALLOT)
+        ballots[: len(self._keys)] = self._ballots
         ballots["ping_us"][len(self._keys) :] = pings.time_us
         voter = np.unique(keys, return_inverse=True)[1]
         reason, clock_us, voters, is_current = _count_votes(
@@ -135,6 +135,11 @@ class PartitionClock:
         self._keys, self._ballots = state["key"], state["ballots"].ravel().view(_BALLOT)
         self._status = state["registers"].view(_STATUS).copy()
         self.lateness.restore(section(state, "lateness"))
+
+
+@cache
+def _even_sample(voters: int) -> Ints:
+    return np.linspace(0, voters - 1, min(voters, _REPORTED_VOTES)).round().astype(np.int64)
 
 
 _TALLY = _record_of("voters", "ahead", "oldest")

@@ -49,7 +49,8 @@ _STATUS = np.dtype(
 class Lateness:
     def __init__(self, fixed_s: float | None) -> None:
         self._fixed_us = None if fixed_s is None else microseconds(fixed_s)
-        self._delays = np.zeros(_SLOTS, _DELAY)
+        self._delays = np.zeros(0, _DELAY)
+        """Empty until a ping lags, since most fleets never need it."""
         self._status = np.array([(NO_TIME, MIN_WAIT_S * US_PER_S, NO_TIME, NO_TIME)], _STATUS)
 
     @property
@@ -64,7 +65,10 @@ class Lateness:
         """The watermark that each ping meets. The clock and the number of its voters are given
         before each ping, and after the last."""
         if self._fixed_us is None:
-            return _follow(self._delays, self._status, keys, time_us, clock_us, voters)
+            self._delays, met_us = _follow(
+                self._delays, self._status, keys, time_us, clock_us, voters
+            )
+            return met_us
         watermark_us = np.maximum(clock_us - self._fixed_us, self.watermark_us)
         self._status["watermark_us"] = watermark_us[-1]
         return watermark_us[:-1]
@@ -83,7 +87,7 @@ class Lateness:
 @kernel
 def _follow(
     delays: Array, statuses: Array, keys: Keys, time_us: Ints, clock_us: Ints, voters: Ints
-) -> Ints:
+) -> tuple[Array, Ints]:
     status, watermark_us = statuses[0], np.empty(len(keys), np.int64)
     for row, now_us in enumerate(clock_us):
         has_started = now_us != NO_TIME
@@ -100,9 +104,11 @@ def _follow(
         status["newest_us"] = max(status["newest_us"], time_us[row])
         lag_us = (now_us if has_started else status["newest_us"]) - time_us[row]
         lags = MIN_WAIT_S * US_PER_S < lag_us <= MAX_WAIT_S * US_PER_S
+        if lags and not len(delays):
+            delays = np.zeros(_SLOTS, _DELAY)
         if lags and _note_lag(delays, keys[row], time_us[row], now_us, lag_us):
             status["wait_us"] = _needed_wait_us(delays, voters[row + 1])
-    return watermark_us
+    return delays, watermark_us
 
 
 @kernel

@@ -121,8 +121,8 @@ class Merger:
         held = ((p.watermark_us, number) for p, number in wanted if self._can_hold(p))
         return [number for watermark_us, number in sorted(held) if watermark_us <= next_us]
 
-    def grow(self, partitions: int) -> None:
-        self.reported += [Progress()] * (partitions - len(self.reported))
+    def grow(self, partitions: int, *, idle: bool = False) -> None:
+        self.reported += [Progress(idle=idle)] * (partitions - len(self.reported))
         self._partitions = None
 
     def add(self, partition: int, block: Block) -> None:
