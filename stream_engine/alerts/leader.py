@@ -16,7 +16,7 @@ from stream_engine.alerts.sender import HookSender
 from stream_engine.alerts.settings import AlertSettings
 from stream_engine.alerts.state import AlertState
 from stream_engine.core.settings import Settings
-from stream_engine.kafka.storage.progress import upgrade_progress
+from stream_engine.kafka.storage.progress import fleet_of_progress, upgrade_progress
 from stream_engine.kafka.subscriber.intake import Intake
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,8 @@ class LeaderSession:
         for record in records:
             place, message = (partition, record.offset), record.value or b""
             if topic == self._names.progress:
-                self.policy.take_progress(upgrade_progress(message), time.time())
+                progress = None if record.value is None else upgrade_progress(message)
+                self.policy.take_progress(progress, time.time(), fleet_of_progress(record.key))
                 self._progress_offsets[partition] = record.offset + 1
             elif topic == self._names.actions:
                 self.policy.take_action(record.offset, record.key, record.value)

@@ -3,9 +3,12 @@
 It pages only when it is known to be going on now: the topic has been read to its end, so that no
 end is missed, and either the engine is live or the event is fresh. Until then it is held. A fresh
 event does not suffice in the last minutes of a backfill, when its end may be a moment away.
+
+Each fleet has its own time: one can be live while another is in a backfill or has lost its state.
 """
 
 import logging
+from collections import defaultdict
 
 import msgspec
 
@@ -40,26 +43,50 @@ class _Progress(msgspec.Struct):
     """It knows nothing of an incident whose last event is older."""
 
 
+class _FleetTime:
+    def __init__(self, settings: Settings) -> None:
+        self.liveness = LivenessDetector(
+            settings[AlertSettings].max_delay_s, settings.snapshot.interval_s
+        )
+        self.progress = _Progress(0)
+        self.event_s = 0.0
+        """Of the detector's latest event. In a backfill, the shards' events run ahead of it."""
+        self.is_live = self.is_backfill = False
+
+    @property
+    def engine_s(self) -> float:
+        return max(self.progress.time_s, self.event_s)
+
+    def note(self, time_s: float, now_s: float) -> None:
+        self.is_backfill |= not self.liveness.is_fresh(time_s, now_s)
+
+    def review(self, now_s: float) -> None:
+        self.is_live = self.liveness.is_live(self.engine_s, now_s)
+        self.is_backfill &= not self.is_live
+
+    def is_current(self, time_s: float, now_s: float) -> bool:
+        return self.is_live or (not self.is_backfill and self.liveness.is_fresh(time_s, now_s))
+
+
 class PagingPolicy:
     def __init__(self, settings: Settings, state: AlertState, metrics: AlertMetrics) -> None:
         self.state, self._metrics = state, metrics
-        self._liveness = LivenessDetector(
-            settings[AlertSettings].max_delay_s, settings.snapshot.interval_s
-        )
-        self._pipeline, self._progress = settings.name, _Progress(0)
+        self._pipeline = settings.name
+        self._times: dict[str, _FleetTime] = defaultdict(lambda: _FleetTime(settings))
         self._keeps_ids = any(hook.object_ids for hook in settings[AlertSettings].hooks.values())
-        incidents = (each for each in state.incidents.values() if not each.is_of_object)
-        self._event_s = max((each.time.timestamp() for each in incidents), default=0)
-        """Of the detector's latest event. In a backfill, the shards' events run ahead of it."""
+        for event in state.incidents.values():
+            own = self._times[event.data.fleet]
+            own.event_s = max(own.event_s, 0 if event.is_of_object else event.time.timestamp())
         self._actions, self.members = ActionRegister(), MemberLists()
         self._acted_on = set(state.incidents)
         """The incidents whose actions may have changed since the last review."""
-        self.has_caught_up = self._is_backfill = self._has_told_of_holding = False
+        self.has_caught_up = False
+        self._told_of_holding: set[str] = set()
 
     def take_incident(self, partition: int, offset: int, message: bytes, now_s: float) -> None:
         self.state.move_past(TOPICS[INCIDENTS], partition, offset)
         if event := read_incident_event(message):
-            self._event_s = event.time.timestamp()
+            self._times[event.data.fleet].event_s = event.time.timestamp()
             self._take(self._with_members(event), now_s)
         else:
             self._metrics.unreadable.inc()
@@ -97,13 +124,14 @@ class PagingPolicy:
                 self._metrics.left_out.inc()
 
     def _take(self, event: IncidentEvent, now_s: float) -> None:
-        self._is_backfill |= not self._liveness.is_fresh(event.time.timestamp(), now_s)
+        own = self._times[event.data.fleet]
+        own.note(event.time.timestamp(), now_s)
         self.state.record(event, now_s)
         if not self.has_caught_up:
             self._acted_on.add(event.key)
             return
         self._follow_actions(event.key, now_s)
-        if not self._is_backfill:
+        if not own.is_backfill:
             self.state.page(event.key, now_s)
 
     def take_action(self, offset: int, key: bytes | None, value: bytes | None) -> None:
@@ -118,18 +146,23 @@ class PagingPolicy:
             mute = mute if mute and mute.holds_at(now_s) else None
             self.state.handle(incident, acknowledgement, mute, now_s)
 
-    def take_progress(self, message: bytes, now_s: float) -> None:
+    def take_progress(self, message: bytes | None, now_s: float, fleet: str = "") -> None:
+        """None says that the fleet has gone."""
+        if message is None:
+            self._times.pop(fleet, None)
+            return
         try:
-            self._progress = msgspec.json.decode(message, type=_Progress)
-            self._is_backfill |= not self._liveness.is_fresh(self._progress.time_s, now_s)
+            own = self._times[fleet]
+            own.progress = msgspec.json.decode(message, type=_Progress)
+            own.note(own.progress.time_s, now_s)
         except ValueError:
             self._metrics.unreadable.inc()
 
     def review(self, now_s: float, *, is_at_end: bool) -> None:
         """Page what is held, if its time has come."""
-        state, liveness = self.state, self._liveness
-        is_live = liveness.is_live(max(self._progress.time_s, self._event_s), now_s)
-        self._is_backfill &= not is_live
+        state = self.state
+        for own in self._times.values():
+            own.review(now_s)
         if not is_at_end:
             return
         if not self.has_caught_up:
@@ -139,17 +172,16 @@ class PagingPolicy:
         for incident in sorted(self._acted_on.union(filter(state.is_muted, state.handled))):
             self._follow_actions(incident, now_s)
         self._acted_on.clear()
-        self.has_caught_up, has_stale = True, False
+        self.has_caught_up, stale = True, set[str]()
         for event in sorted((state.incidents[each] for each in state.held), key=lambda r: r.time):
-            if is_live or (
-                not self._is_backfill and liveness.is_fresh(event.time.timestamp(), now_s)
-            ):
+            if self._times[event.data.fleet].is_current(event.time.timestamp(), now_s):
                 state.page(event.key, now_s)
             else:
-                has_stale = True
-        if has_stale and not self._has_told_of_holding:
+                stale.add(event.data.fleet)
+        if stale - self._told_of_holding:
             log.info("Old incidents are held: they page if still open when the engine is live.")
-        self._has_told_of_holding = has_stale or (self._has_told_of_holding and not is_live)
+        told = self._told_of_holding & self._times.keys()
+        self._told_of_holding = stale | {fleet for fleet in told if not self._times[fleet].is_live}
 
     def _add_missing_members(self, now_s: float) -> None:
         """For a new hook that asks for ids, which is paged for what is open."""
@@ -159,15 +191,17 @@ class PagingPolicy:
 
     def _end_the_forgotten(self, now_s: float) -> None:
         """After the detector has lost its state, their pages would otherwise fire for ever."""
-        since_s = self._progress.incidents_since_s
-        incidents = (each for each in self.state.incidents.values() if not each.is_of_object)
-        for last in [each for each in incidents if each.time.timestamp() < since_s]:
-            log.warning("The detector no longer follows %s, which counts as ended.", last.subject)
-            self.state.record(as_incident_event(presumed_end(last, since_s), self._pipeline), now_s)
+        for last in [each for each in self.state.incidents.values() if not each.is_of_object]:
+            since_s = self._times[last.data.fleet].progress.incidents_since_s
+            if last.time.timestamp() < since_s:
+                log.warning("The detector no longer follows %s, which counts as ended.", last.key)
+                end = as_incident_event(presumed_end(last, since_s), self._pipeline)
+                self.state.record(end, now_s)
 
     def _end_the_lapsed(self, now_s: float) -> None:
         """Also those that no hook asks for any more, since their ends may not be read."""
-        state, engine_s = self.state, max(self._progress.time_s, self._event_s)
+        state = self.state
         for last in [each for each in state.incidents.values() if each.is_of_object]:
+            engine_s = self._times[last.data.fleet].engine_s
             if lapses_s(last) <= engine_s or not (self.has_caught_up or state.is_wanted(last)):
                 state.record(lapsed(last), now_s)

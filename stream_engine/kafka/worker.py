@@ -30,6 +30,7 @@ from stream_engine.kafka.messages import EventSink
 from stream_engine.kafka.metrics import Metrics
 from stream_engine.kafka.name_conflicts import NameConflictGuard
 from stream_engine.kafka.settings import KafkaSettings
+from stream_engine.kafka.storage.action_log import ActionLog
 from stream_engine.kafka.storage.checkpoints import open_store
 from stream_engine.kafka.storage.map_reader import MapReader
 from stream_engine.kafka.units.context import UnitContext
@@ -40,6 +41,7 @@ from stream_engine.kafka.units.ticks import TicksUnit
 from stream_engine.kafka.units.work_thread import WorkThread
 from stream_engine.kafka.warm_up import warm_up
 from stream_engine.web.access import NEEDS_TOKEN, is_loopback
+from stream_engine.web.action_routes import action_routes
 from stream_engine.web.routes import map_routes
 from stream_engine.web.server import listen, monitoring_routes
 from stream_engine.web.settings import HttpSettings
@@ -89,14 +91,16 @@ class Worker:
         asyncio.get_running_loop().set_exception_handler(ignore_abandoned_sends)
         http, views = self._settings[HttpSettings], MapReader(self._layout)
         routes = monitoring_routes(self._settings, self.metrics.registry, self.problems)
+        actions = ActionLog(self._layout)
         routes += map_routes(self._settings, views)
+        routes += action_routes(self._settings, actions, views)
         async with listen(routes, http.host, http.port), open_cluster(self._kafka) as cluster:
             if http.secret is None and not is_loopback(http.host):
                 log.info("The map is off. %s", NEEDS_TOKEN)
             with contextlib.suppress(BrokerTroubleError):  # It is checked again before joining.
                 await self._guard.check(cluster)
             await self._layout.create(cluster)
-            views.cluster = cluster
+            views.cluster = actions.cluster = cluster
             await self._compile()
             while not self._stop.is_set():
                 try:

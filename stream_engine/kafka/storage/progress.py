@@ -6,12 +6,7 @@ import msgspec
 
 from stream_engine.core.versions import StoredFormat
 
-
-def _add_fleet(fields: dict[str, Any]) -> dict[str, Any]:
-    return fields | {"fleet": ""}
-
-
-PROGRESS_FORMAT = StoredFormat("the detector's progress", (_add_fleet,))
+PROGRESS_FORMAT = StoredFormat[dict[str, Any]]("the detector's progress")
 
 
 def progress_key(fleet: str) -> bytes:
@@ -23,8 +18,8 @@ def fleet_of_progress(key: bytes | None) -> str:
     return (key or b"").partition(b"/")[2].decode(errors="replace")
 
 
-def progress_record(time_s: int, incidents_since_s: int, fleet: str = "") -> bytes:
-    fields = {"time_s": time_s, "incidents_since_s": incidents_since_s, "fleet": fleet}
+def progress_record(time_s: int, incidents_since_s: int) -> bytes:
+    fields = {"time_s": time_s, "incidents_since_s": incidents_since_s}
     return msgspec.json.encode({"version": PROGRESS_FORMAT.version, **fields})
 
 

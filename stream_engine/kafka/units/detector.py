@@ -76,7 +76,7 @@ class DetectorUnit(StageUnit[Detector]):
             self._unshown.drop(fleet)
         # An open incident may publish nothing for hours. This tells `alerts` what time it is, and
         # which incidents will never end, because the state that held them is lost.
-        progress = progress_record(tick.time_s, news.since_s if news else tick.time_s, fleet)
+        progress = progress_record(tick.time_s, news.since_s if news else tick.time_s)
         return _Kept(
             read_scores(stage.values.of(PredictedPaths)),
             list(member_records(news, fleet)) if is_live else [],
