@@ -22,7 +22,7 @@ from stream_engine.web.traffic import MAX_OBJECTS, Detail
 _DETAIL = Detail(ids=True, paths=MAX_OBJECTS)
 _COPIED = (
     *("id", "status", "assessment", "kind", "summary", "score"),
-    *("size", "expected_size", "peak_size", "zone", "start", "probability"),
+    *("size", "expected_size", "peak_size", "zone", "place", "shared", "start", "probability"),
 )
 
 
@@ -67,7 +67,8 @@ class LiveMap(MapDocument):
         frame = self.frame(values, _DETAIL)
         rows = [_row(sighting, frame.time_s) for sighting in self.history.memory.incidents.shown]
         arrivals = ArrivalBoard.of(values[Tick], self._arrival_zones, values.of(ExpectedArrivals))
-        texts = orjson.dumps(self.document([frame])), orjson.dumps(rows)
+        document = self.document([frame]) | self.ids(values[Tick].snapshot.key)
+        texts = orjson.dumps(document), orjson.dumps(rows)
         return View(frame.time_s, *texts, time.time(), arrivals)
 
 

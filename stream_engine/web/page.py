@@ -20,7 +20,12 @@ from stream_engine.web.settings import HttpSettings
 
 _STATIC = files("stream_engine.web") / "static"
 _MAP_SCRIPTS = ("text", "unpack", "land", "streets", "coordinates", "basemap")
-_VIEW_SCRIPTS = (*_MAP_SCRIPTS, "address", "charts", "traffic", "incidents", "view")
+_VIEW_SCRIPTS = (
+    *(*_MAP_SCRIPTS, "address", "patch", "charts"),
+    *("canvas", "roads", "traffic", "marks", "outlines", "layers", "trail", "follow"),
+    *("incident", "incidents", "detail", "tabs", "zones", "filter", "finder", "feed"),
+    *("attention", "controls", "links", "view"),
+)
 """A page's scripts are joined in order, as one module. NAME.js brings NAME.css if there is one."""
 _LIVE_SCRIPTS = ("server", "status", "fleets", "live", "history", "actions", "drawing")
 

@@ -16,6 +16,8 @@ from collections import Counter
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
+
 from stream_engine.analyzers.incidents.analyzer import IncidentNews
 from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.analyzers.map_history.incident_history import tone
@@ -109,6 +111,8 @@ class ReplayPage:
         longest = sorted(heapq.nlargest(MAX_OUTAGES, outages, key=lambda span: span[1] - span[0]))
         stops = self._stops(period, longest, self._stop_at(self._last))
         document = self._document.document([stop.frame for stop in stops])
+        if self._detail.ids:
+            document |= self._document.ids(present=np.empty(0, np.uint64))
         timeline = {
             "rows": self._timeline.rows,
             "stops": [stop.progress for stop in stops],

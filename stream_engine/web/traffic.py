@@ -8,18 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_engine.analyzers.incidents.census import Attributes, Census
+from stream_engine.analyzers.map_history.last_seen import MAX_OBJECTS as MAX_OBJECTS
+from stream_engine.analyzers.map_history.last_seen import LastSeen
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.core.arrays import Floats, Floats32, Ints32, Keys
 from stream_engine.core.geo.sphere import lon_lat
-from stream_engine.core.identity import strings
+from stream_engine.core.identity import keys_of, strings
 from stream_engine.core.object_table import find_keys
-from stream_engine.core.tick import Snapshot
+from stream_engine.core.tick import Snapshot, Tick
 
 UNITS_PER_DEGREE = 100_000
-MAX_OBJECTS = 50_000
 MAX_PATH_POINTS = 200_000
 """Over all paths. With many paths, each has fewer points."""
 MAX_POINTS_PER_PATH = 10
+MAX_VALUES = 2000
+"""An attribute with more values at one time is left out."""
 
 
 class Detail(NamedTuple):
@@ -38,6 +42,30 @@ def traffic_of(snapshot: Snapshot, paths: PredictedPaths | None, detail: Detail)
         "ids": strings(snapshot.id[shown]) if detail.ids else None,
         "paths": _paths(snapshot.key[shown][: detail.paths], places, paths),
     }
+
+
+def attributes_of(tick: Tick, rules: Attributes, detail: Detail) -> dict[str, Any]:
+    """Each as its values, and every object's place among them.
+
+    Without ids, a value that could name one object is blank, as it is in incidents.
+    """
+    attributes, census = {}, Census(tick, None, rules)
+    for name, column in sorted(tick.snapshot[:MAX_OBJECTS].attributes.items()):
+        if not detail.ids and name not in rules.candidates:
+            continue
+        keys, firsts, codes = np.unique(keys_of(column), return_index=True, return_inverse=True)
+        is_told = np.isin(keys, keys if detail.ids else census.common_values(name))
+        if is_told.any() and len(keys) <= MAX_VALUES:
+            numbers = np.cumsum(is_told) * is_told
+            values = ["", *strings(column[firsts[is_told]])]
+            attributes[name] = {"values": values, "codes": numbers[codes]}
+    return attributes
+
+
+def last_seen_of(table: LastSeen, present: Keys) -> dict[str, Any]:
+    rows = table.is_absent(present)
+    places = np.ascontiguousarray(lon_lat(table["xyz"][rows]).round(5))
+    return {"ids": strings(table["id"][rows]), "seen_s": table["seen_s"][rows], "places": places}
 
 
 def _paths(keys: Keys, places: Ints32, predicted: PredictedPaths | None) -> dict[str, Any] | None:

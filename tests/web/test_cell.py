@@ -12,7 +12,7 @@ def test_the_map_works_in_a_cell_and_cannot_reach_the_notebook(page):
     page.set_content(run.map()._repr_html_())
     cell = page.frame_locator("iframe")
     expect(cell.locator("#status")).to_have_text("Replay of 19 min")
-    expect(cell.locator("#side")).to_contain_text("gathering")
+    expect(cell.locator("#side")).to_contain_text("Gathering")
     assert page.frames[1].evaluate("origin") == "null"
 
 

@@ -12,32 +12,12 @@ from stream_engine.core.settings.base import FileContent
 from stream_engine.simulation.city import City
 from stream_engine.web.page import features_page
 from tests.support.maps import TOKEN, live_map_of, rally, report_of, show_all
+from tests.support.pages import OBJECT_RGB, PATH_RGB, local, pixels
 from tests.support.places import circle, zone_file
-from tests.support.scenes import HOME, pings_of, place, settings_with
+from tests.support.scenes import HOME, pings_of, place
 from tests.support.traffic import DAY_S, MONDAY_S, Town, detour, learned
 
 HOSTILE = "<script>alert(1)</script><img src=x><!--"
-
-_COUNT_PIXELS = """([red, green, blue]) => {
-    const canvas = document.querySelector(".leaflet-traffic-pane canvas");
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    let count = 0;
-    for (let at = 0; at < data.length; at += 4) {
-        const gap = Math.hypot(data[at] - red, data[at + 1] - green, data[at + 2] - blue);
-        count += data[at + 3] > 100 && gap < 25;
-    }
-    return count;
-}"""
-OBJECT_RGB, PATH_RGB = [156, 199, 245], [69, 224, 208]
-
-
-def local(http=None, **sections):
-    return settings_with(http={"port": 0, **(http or {})}, **sections)
-
-
-def pixels(page, rgb):
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    return page.evaluate(_COUNT_PIXELS, rgb)
 
 
 @pytest.fixture
@@ -90,7 +70,7 @@ def test_33000_objects(page, open_view):
     expect(page.locator("#clock")).to_contain_text("08:12")
     objects = int(page.locator(".figures b").first.inner_text().replace(",", ""))
     assert objects >= 33_000
-    expect(page.locator("#feed")).not_to_contain_text("sample")
+    expect(page.locator("#feed")).not_to_contain_text("shown")
     assert pixels(page, OBJECT_RGB) > 10_000
     assert page.locator("path.outline").count() >= 50
     assert page.locator("*").count() < 1500
@@ -115,12 +95,12 @@ def test_names_stay_text(page, open_view):
     expect(page.locator(".card.unusual")).to_contain_text(HOSTILE)
     expect(page.locator(".card.unusual")).to_contain_text("capacity 5")
     page.locator("path.muted").dispatch_event("mouseover")
-    expect(page.locator(".leaflet-tooltip:not(.label)")).to_have_text(HOSTILE)
+    expect(page.locator(".leaflet-tooltip:not(.label)")).to_have_text(f"{HOSTILE}: 12 of 5, 7 over")
     page.get_by_label("Object id").fill(HOSTILE)
     page.keyboard.press("Enter")
-    expect(page.locator("#object b")).to_have_text(HOSTILE)
+    expect(page.locator("#object .heading b")).to_have_text(HOSTILE)
     expect(page.locator("#object")).to_contain_text("In 10 min")
-    assert pixels(page, PATH_RGB) > 50
+    assert pixels(page, PATH_RGB, "marks") > 50
     assert (page.locator("script").count(), page.locator("img").count()) == (3, 0)
 
 
@@ -206,11 +186,11 @@ def test_a_closure_is_named_and_told_by_its_summary(page, open_view):
     batches = [tick.pings for tick in (*town.ticks(30), *town.ticks(40, report=detour))]
     open_view(batches, local(incidents={"routine": routine}, prediction={"enabled": False}))
     card = page.locator(".card.unusual")
-    expect(card).to_contain_text(re.compile(r"closureNo object passed in .* usually"))
-    expect(page.locator(".label.unusual")).to_have_text("closure")
+    expect(card).to_contain_text(re.compile(r"Closure near .*No object passed in .* usually"))
+    expect(page.locator(".label.unusual")).to_have_text("Closure")
     card.click()
-    expect(card).to_contain_text("Score")
-    expect(card).not_to_contain_text("staying")
+    expect(page.locator("#detail")).to_contain_text(re.compile("Objects that passed.*Score", re.S))
+    expect(page.locator("#detail")).not_to_contain_text("Staying")
 
 
 def test_a_zone_over_its_capacity_is_listed_and_drawn(page, open_html):
@@ -218,7 +198,7 @@ def test_a_zone_over_its_capacity_is_listed_and_drawn(page, open_html):
     zones = zone_file(circle("Berth", 300, capacity=1))
     open_html(report_of([pings_of(frames)], local(incidents={"zones": zones})))
     card = page.locator(".card.unusual")
-    expect(card).to_contain_text("occupancy · Berth")
+    expect(card).to_contain_text("Over capacity at Berth")
     expect(page.locator("path.outline.unusual")).to_have_count(1)
     card.click()
-    expect(card).to_contain_text("holds 2 objects, against a capacity of 1")
+    expect(page.locator("#detail")).to_contain_text("holds 2 objects, against a capacity of 1")

@@ -1,4 +1,4 @@
-"""The histories of the incidents and of the feed, and a sketch of the roads."""
+"""The histories of the incidents and of the feed, the objects last seen, and the roads."""
 
 import math
 from collections import Counter
@@ -9,6 +9,8 @@ import numpy as np
 
 from stream_engine.analyzers.incidents.analyzer import IncidentNews
 from stream_engine.analyzers.map_history.incident_log import IncidentLog
+from stream_engine.analyzers.map_history.last_seen import LastSeen
+from stream_engine.analyzers.map_history.members import MemberLog
 from stream_engine.analyzers.map_history.outages import Outages
 from stream_engine.analyzers.map_history.roads import RoadSketch
 from stream_engine.analyzers.map_history.series import Series
@@ -28,6 +30,7 @@ class Memory(msgspec.Struct):
     """Pings per tick."""
     rejected: dict[str, int] = {}
     outages: Outages = msgspec.field(default_factory=Outages)
+    members: MemberLog = msgspec.field(default_factory=MemberLog)
 
 
 class MapHistory(Analyzer):
@@ -44,6 +47,8 @@ class MapHistory(Analyzer):
         incidents, feed = self.memory.incidents, self.memory.feed
         still_open, events = (news.open_incidents(), news.events) if news else ([], [])
         incidents.observe(tick.time_s, still_open, events)
+        self.memory.members.observe(tick.time_s, still_open, incidents)
+        self.last_seen.observe(tick)
         feed.add(tick.time_s, len(tick.pings))
         self.memory.outages.add(tick.pings, self._outage_s)
         self.count_rejects(tick.rejected)
@@ -63,12 +68,15 @@ class MapHistory(Analyzer):
     def finish(self) -> Events:
         """Of a warm start, only the roads stay."""
         self.memory = Memory(IncidentLog(self._interval_s), Series(self._interval_s, MAX_FEED_ROWS))
+        self.last_seen = LastSeen()
         return []
 
     def save(self) -> State:
         memory = np.frombuffer(msgspec.msgpack.encode(self.memory), np.uint8)
-        return {"memory": memory, **nest("roads", self.roads.save())}
+        tables = nest("roads", self.roads.save()) | nest("last_seen", self.last_seen.save())
+        return {"memory": memory, **tables}
 
     def restore(self, state: State) -> None:
         self.memory = msgspec.msgpack.decode(state["memory"].tobytes(), type=Memory)
         self.roads.restore(section(state, "roads"))
+        self.last_seen.restore(section(state, "last_seen"))

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_engine.core.state import State
+from stream_engine.core.state import State, nest
 from stream_engine.core.times import iso_time
 
 
@@ -35,4 +35,10 @@ def _add_what_was_told(state: State) -> State:
     return state | {"memory": np.frombuffer(msgspec.msgpack.encode(memory), np.uint8)}
 
 
-MIGRATIONS = (_add_what_was_told,)
+def _add_last_seen(state: State) -> State:
+    names = {"key": np.empty(0, np.uint64), "id": np.empty(0, "S1")}
+    fixes = {"xyz": np.empty((0, 3)), "seen_s": np.empty(0, np.int64)}
+    return state | nest("last_seen", names | fixes)
+
+
+MIGRATIONS = (_add_what_was_told, _add_last_seen)

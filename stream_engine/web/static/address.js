@@ -1,11 +1,12 @@
 // The page's address, such as `#incident=ID&time=ISO&view=ZOOM/LAT/LON&fleet=NAME&object=ID`.
 
 const address = {
-  get: (name) => new URLSearchParams(location.hash.slice(1)).get(name),
+  fields: () => [...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value),
+  get: (name) => new Map(address.fields()).get(name) ?? null,
 
   /** The address with some fields changed. Null takes a field out, and a token is never kept. */
   with(changes) {
-    const fields = { ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))), ...changes, token: null };
+    const fields = { ...Object.fromEntries(this.fields()), ...changes, token: null };
     const kept = Object.entries(fields).filter(([, value]) => value !== null && value !== undefined);
     return `#${String(new URLSearchParams(kept)).replace(/%2F|%3A/g, decodeURIComponent)}`;
   },

@@ -2,7 +2,7 @@
 
 class Chart {
   constructor(series, fromS, toS, top) {
-    this.series = series;
+    Object.assign(this, { series, fromS, toS, top });
     this.x = (timeS) => (toS > fromS ? (100 * (timeS - fromS)) / (toS - fromS) : 100).toFixed(2);
     this.y = (value) => (100 - (100 * value) / Math.max(top, 1)).toFixed(1);
     this.element = svg("svg", { class: "chart", viewBox: "0 0 100 100", preserveAspectRatio: "none" });
@@ -25,6 +25,30 @@ class Chart {
 
   mark(timeS) {
     return this.#add("now", [`M${this.x(timeS)},0V100`]);
+  }
+
+  /** A dashed line at one value. */
+  level(value) {
+    return this.#add("expected", [`M0,${this.y(value)}H100`]);
+  }
+
+  /** Marks the `[from, to]` spans in which no position came. */
+  shade(outages) {
+    const within = outages.filter(([fromS, toS]) => toS > this.fromS && fromS < this.toS);
+    const box = ([fromS, toS]) => `M${this.x(Math.max(fromS, this.fromS))},0V100H${this.x(Math.min(toS, this.toS))}V0z`;
+    this.hasOutages = within.length > 0;
+    return this.hasOutages ? this.#add("outage", within.map(box)) : this;
+  }
+
+  /** The chart as a figure, with both scales. `dashed` names its dashed line, if it has one. */
+  scaled(caption, dashed, clock) {
+    const { fromS, toS, top } = this, times = [fromS, toS].map((timeS) => clock.near(timeS, timeS === fromS ? toS : fromS));
+    const labels = (selector, texts) => el(selector, { ariaHidden: "true" }, texts.map((text) => el("span", {}, text)));
+    this.#add("grid", ["M0,0H100M0,50H100M0,100H100"]);
+    Object.assign(this.element, { role: "img", ariaLabel: `From ${times.join(" to ")}, at most ${count(greatest(this.series, 1))}` });
+    return el("figure", {},
+      el("figcaption", {}, caption, dashed && el("span.dashed", {}, dashed), this.hasOutages && el("span.shaded", {}, "no data")),
+      labels("div.values", [top, top / 2, 0].map(count)), this.element, labels("div.times", times));
   }
 
   #points(run, column) {
@@ -57,3 +81,9 @@ function svg(tag, attributes) {
 
 const greatest = (series, ...columns) =>
   Math.max(0, ...series.rows.flatMap((row) => columns.map((column) => row[column])));
+
+/** A round top for a scale, whose half is a whole number too. */
+function roundedUp(value) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
+  return [2, 4, 6, 8, 10].map((each) => each * power).find((top) => top >= value);
+}

@@ -34,7 +34,7 @@ function cardOf(basemap, shape, properties, color) {
 
 const { title, features, tiles, land } = embedded(), basemap = new Basemap();
 const placed = features.filter((feature) => feature.geometry);
-const list = el("section", {}, el("p.dim", {}, "A dot marks where a line starts."));
+const list = el("div", {}, el("p.dim", {}, "A dot marks where a line starts."));
 setTitle(title);
 basemap.setTiles(tiles);
 basemap.setLand(land);
@@ -44,5 +44,5 @@ placed.forEach((feature, index) => {
   const shape = draw(basemap, feature, color);
   if (feature.properties?.title) list.lastChild.before(cardOf(basemap, shape, feature.properties, color));
 });
-if (placed.length) byId("side").append(list);
+if (placed.length) byId("lists").append(list);
 else notify("There is nothing to show.");

@@ -1,167 +1,105 @@
-// Incidents: their outlines on the map, and their cards in the list.
+// The list of incidents: those that are open, and those of other times.
 
-const TONES = {
-  unusual: "Not usual for the place and time, or over a zone's capacity",
-  learning: "Too little history to judge it by",
-  forecast: "Likely to become a gathering",
-  routine: "Usual for the place and time",
-  muted: "In a muted zone",
-};
-const DISRUPTIONS = ["closure", "surge", "slowdown", "stall"];
-const MAX_LABELS = 12;
 const PAGE_OF_CARDS = 40;
-
-const toneOf = (sighting) => (sighting.status === "forecast" ? "forecast" : sighting.assessment);
-const urgency = (sighting) => -Object.keys(TONES).indexOf(toneOf(sighting));
-const excess = (sighting) => sighting.size - (toneOf(sighting) === "unusual" ? sighting.expected_size ?? 0 : 0);
-const scoreOf = (sighting) => sighting.score ?? 0; // What release 0.1.0 stored has none.
-const byUrgency = (first, second) =>
-  urgency(second) - urgency(first) || scoreOf(second) - scoreOf(first) || excess(second) - excess(first);
-/** Its size is no count of who is there, and means little without its summary. */
-const isDisruption = (sighting) => DISRUPTIONS.includes(sighting.kind);
-
-class OutlineLayer {
-  #sightings = [];
-  #selected = null;
-
-  constructor(basemap, onSelect) {
-    Object.assign(this, { basemap, onSelect, group: L.layerGroup().addTo(basemap.map) });
-    basemap.map.on("moveend", () => this.show(this.#sightings, this.#selected));
-  }
-
-  /** The most urgent come first, and are drawn on top. */
-  show(sightings, selected) {
-    [this.#sightings, this.#selected] = [sightings, selected];
-    const bounds = this.basemap.map.getBounds().pad(0.3);
-    const near = sightings.filter((each) => each.id === selected || bounds.contains(this.basemap.latLng(each.center)));
-    const labelled = new Set(near.length <= 3 * MAX_LABELS ? near.slice(0, MAX_LABELS) : []);
-    this.group.clearLayers();
-    for (const each of near.reverse()) {
-      this.#draw(each, each.id === selected, labelled.has(each) && urgency(each) > -3, near.length > 60);
-    }
-  }
-
-  #draw(sighting, isSelected, isLabelled, isBusy) {
-    const { map } = this.basemap, tone = toneOf(sighting), faint = sighting.status === "fading";
-    const style = {
-      className: `outline ${tone}`, weight: isSelected ? 3 : isBusy ? 1 : 2, bubblingMouseEvents: false,
-      opacity: faint ? 0.4 : 1, fillOpacity: faint ? 0.05 : 0.2, dashArray: tone === "forecast" ? "4 5" : null,
-    };
-    let shape = this.basemap.geometry(sighting.outline, style);
-    const [low, high] = ["getSouthWest", "getNorthEast"].map((corner) => map.project(shape.getBounds()[corner]()));
-    let reach = (high.x - low.x) / 2;
-    if (low.distanceTo(high) < 18) { // Too small to see, so a ring stands in for it.
-      reach = (isDisruption(sighting) ? 9 : Math.min(2 + Math.sqrt(sighting.size), 12)) * (isBusy ? 0.6 : 1.2);
-      shape = L.circleMarker(this.basemap.latLng(sighting.center), { ...style, radius: reach });
-    }
-    if (isSelected) this.#halo(sighting, reach);
-    shape.on("click", () => this.onSelect(sighting.id)).addTo(this.group);
-    if (isSelected || isLabelled) {
-      const what = isDisruption(sighting) ? sighting.kind : count(sighting.size);
-      const text = tone === "forecast" ? `${Math.round(100 * sighting.probability)}%` : what;
-      L.tooltip({ permanent: true, direction: "right", offset: [reach, 0], className: `label ${tone}` })
-        .setLatLng(this.basemap.latLng(sighting.center)).setContent(el("span", {}, text)).addTo(this.group);
-    }
-  }
-
-  /** Makes a small one easy to find. */
-  #halo(sighting, reach) {
-    if (reach > 30) return;
-    const style = { radius: 38, color: colour("text"), weight: 1.5, fill: false, interactive: false };
-    L.circleMarker(this.basemap.latLng(sighting.center), style).addTo(this.group);
-  }
-}
+const HOLD_MS = 2500;
 
 class IncidentList {
-  element = el("section", { id: "incidents" });
-  #showsAll = false;
   #limit = PAGE_OF_CARDS;
+  #isAimedAt = false;
+  #release = null;
 
-  constructor(onSelect, onHover) {
-    Object.assign(this, { onSelect, onHover });
-    this.element.onpointerleave = () => this.element.firstChild && onHover(null);
+  constructor(view) {
+    this.view = view;
+    const list = byId("incidents");
+    // While the pointer is on its way to a card, the cards keep their places.
+    list.onpointermove = list.onpointerdown = () => {
+      this.#isAimedAt = true;
+      clearTimeout(this.#release);
+      this.#release = setTimeout(() => this.#letGo(), HOLD_MS);
+    };
+    list.onpointerleave = ({ pointerType }) => {
+      view.preview(null);
+      if (pointerType === "mouse") this.#letGo();
+    };
   }
 
-  /** `scene` holds the frame, the histories by id, the clock and the selected id. */
-  show(scene) {
-    const { frame, histories, allLabel } = scene;
-    const all = [...histories.values()].map((each) => each.highlight).sort(byUrgency);
-    const listed = this.#showsAll ? all : frame.incidents;
-    const tab = (label, showsAll) => el("button", {
-      ariaPressed: String(this.#showsAll === showsAll),
-      onclick: () => { this.#showsAll = showsAll; this.#limit = PAGE_OF_CARDS; this.show(scene); },
-    }, label);
-    const more = () => { this.#limit += 4 * PAGE_OF_CARDS; this.show(scene); };
-    const cards = listed.filter((each, index) => index < this.#limit || each.id === scene.selected);
-    const total = this.#showsAll ? scene.total ?? all.length : frame.open;
-    this.element.replaceChildren(
-      el("h2", {}, "Incidents", el("span", {}, tab(`Open ${count(frame.open)}`, false), tab(`${allLabel} ${count(scene.total ?? all.length)}`, true))),
-      ...[
-        this.#showsAll && listed.length > 0 && el("p.dim.lead", {}, "Each as it was at its worst."),
-        ...cards.map((each) => this.#card(each, scene)),
-        listed.length > cards.length && el("button", { onclick: more }, "Show more"),
-        total > listed.length && el("p.dim", {}, `The ${count(listed.length)} most urgent of ${count(total)} are kept.`),
-        !listed.length && el("p.dim", {}, frame.detects ? "No incident." : "Incident detection is off."),
-      ].filter(Boolean),
-    );
+  /** Starts from the top, in the right order, as for another tab or filter. */
+  reset() {
+    this.#limit = PAGE_OF_CARDS;
+    patch(byId("incidents"));
   }
 
-  #card(sighting, { frame, histories, clock, selected }) {
-    const history = histories.get(sighting.id), tone = toneOf(sighting), nowS = frame.time_s;
-    const isOpen = frame.incidents.some((each) => each.id === sighting.id);
-    const expected = sighting.expected_size === null ? "" : ` usual ${count(sighting.expected_size)}`;
+  render() {
+    const { view } = this, tab = view.tabs.current;
+    if (!view.frame || tab === "zones") return patch(byId("incidents"));
+    const all = tab === "open" ? view.open : this.#others(), listed = all.filter((each) => view.filter.keeps(each));
+    const cards = this.#steadied(listed.filter((each, index) => index < this.#limit || each.id === view.selected?.id));
+    const more = () => { this.#limit += 4 * PAGE_OF_CARDS; this.render(); };
+    patch(byId("incidents"),
+      cards.map((each) => this.#card(each)),
+      listed.length > cards.length && el("button.more", { onclick: more }, "Show more"),
+      this.#notes(tab, all.length, listed.length).map((note) => el("p.dim", {}, note)));
+  }
+
+  /** Selects the card that is so many after the focused or selected one. */
+  step(steps) {
+    const cards = [...byId("incidents").querySelectorAll(".card")];
+    const from = document.activeElement.closest(".card")?.dataset.id ?? this.view.selected?.id;
+    const index = cards.findIndex((card) => card.dataset.id === from), card = cards[index < 0 ? 0 : index + steps];
+    card?.focus();
+    card?.click();
+  }
+
+  #letGo() {
+    if (getSelection().type !== "Range" && byId("incidents").matches(":active")) return;
+    this.#isAimedAt = false;
+    this.render();
+  }
+
+  /** Live, those that are over: first what a search found. In a report all, the open ones first. */
+  #others() {
+    const { view } = this, isFound = (each) => view.found.has(each.id);
+    const others = [...view.incidents.values()].filter((each) => !each.isOpen && !each.isForecast);
+    const byTone = (first, second) => urgencyOf(second.tone) - urgencyOf(first.tone);
+    if (view.isLive) {
+      return others.sort((first, second) =>
+        isFound(second) - isFound(first) || byTone(first, second) || second.history.ended_s - first.history.ended_s);
+    }
+    others.sort((first, second) => byTone(first, second) || byUrgency(first.sighting, second.sighting));
+    return [...view.open.filter((each) => each.history?.told.status !== "withdrawn"), ...others];
+  }
+
+  /** The card with the focus stays in the list, and while the list is held all stay in their order. */
+  #steadied(incidents) {
+    const { view } = this, list = byId("incidents"), cards = [...list.querySelectorAll(".card")];
+    const isBrowsed = !view.isLive && view.tabs.current === "others" && list.contains(document.activeElement);
+    const held = (some) => present(some.map((card) => view.incidents.get(card.dataset.id)));
+    if (this.#isAimedAt || isBrowsed) return [...new Set([...held(cards), ...incidents])];
+    return [...new Set([...incidents, ...held(cards.filter((card) => card === document.activeElement))])];
+  }
+
+  #notes(tab, total, listed) {
+    const { frame, doc, open } = this.view;
+    if (!frame.detects) return ["Incident detection is off."];
+    return present([
+      total === 0 && (tab === "open" ? "No incident is open." : "None."),
+      listed < total && `The filter hides ${count(total - listed)} of ${count(total)}.`,
+      tab === "open" && frame.open > open.length && `These are the ${count(open.length)} most urgent of ${count(frame.open)}.`,
+      tab === "others" && doc.left_out > 0 && `The ${count(doc.left_out)} least urgent are left out.`,
+    ]);
+  }
+
+  #card(incident) {
+    const { view } = this, { id, tone, isOpen, kind, data } = incident;
     return el(`button.card.${tone}${isOpen ? "" : ".over"}`,
       {
-        ariaPressed: String(sighting.id === selected),
-        onclick: () => this.onSelect(sighting.id, this.#showsAll),
-        onpointerenter: () => this.onHover(sighting.id),
+        "data-id": id,
+        ariaPressed: String(id === view.selected?.id),
+        onclick: () => view.select(id),
+        onpointerenter: ({ pointerType }) => pointerType === "mouse" && view.preview(id),
       },
-      el("span.row", {},
-        el("span", {}, el("span.tone", { title: TONES[tone] }, tone), ` ${sighting.kind}`, sighting.zone && ` · ${sighting.zone}`),
-        !isDisruption(sighting) && el("span.size", {}, el("b", {}, count(sighting.size)), el("small", {}, expected))),
-      isDisruption(sighting) && el("span.summary", {}, sighting.summary),
-      el("span.row", {},
-        el("small", {}, this.#showsAll ? lifeOf(history, clock) : stateOf(sighting, clock, nowS)),
-        el("small.size", { title: sighting.id }, sighting.id.split("-").at(-1).slice(0, 4))),
-      history && !isDisruption(sighting) && sizeChart(history.sizes, nowS),
-      ...(sighting.id === selected ? factsOf(sighting, history).map((fact) => el("small", {}, fact)) : []));
+      el("b.title", {}, incident.title),
+      el("span.brief", {}, kind.isDisruption ? data.summary : incident.size()),
+      el("span.row", {}, incident.tags(view.badgesOf(incident.sighting)), el("small", {}, incident.when(view.clock))));
   }
-}
-
-function stateOf(sighting, clock, nowS) {
-  if (sighting.status === "forecast") {
-    return `${Math.round(100 * sighting.probability)}% likely, by ${clock.near(secondsOf(sighting.expected_time), nowS)}`;
-  }
-  const startS = secondsOf(sighting.start), fading = sighting.status === "fading" ? " · fading" : "";
-  return `Since ${clock.near(startS, nowS)} · ${duration(nowS - startS)}${fading}`;
-}
-
-function lifeOf({ highlight, sizes, ended_s }, clock) {
-  const startS = secondsOf(highlight.start), from = clock.dated(startS);
-  if (ended_s === null) return `From ${from}, not ended`;
-  const lastS = sizes.rows.at(-1)?.[0] ?? ended_s;
-  return `${from} to ${clock.near(lastS, startS)}`;
-}
-
-function factsOf(sighting, history) {
-  const { id, center, staying, peak_size, capacity, classes, summary, score } = sighting, isGroup = !isDisruption(sighting);
-  const reason = !isGroup && history?.reason === "dispersed" ? "no more evidence" : history?.reason;
-  const peak = Math.max(peak_size, history ? greatest(history.sizes, 1) : 0);
-  return [
-    isGroup && summary,
-    reason && `Its end: ${reason.replace("_", " ")}`,
-    score !== undefined && `Score ${score.toFixed(1)}`,
-    isGroup && `${count(staying)} staying · peak ${count(peak)}${capacity === null ? "" : ` · capacity ${count(capacity)}`}`,
-    Object.entries(classes).map(([name, size]) => `${count(size)} ${name}`).join(", "),
-    `Lat, lon ${center[1].toFixed(5)}, ${center[0].toFixed(5)}`,
-    id,
-  ];
-}
-
-function sizeChart(sizes, nowS) {
-  if (sizes.rows.length < 2) return null;
-  const [fromS, toS] = [sizes.rows[0][0], sizes.rows.at(-1)[0]];
-  const chart = new Chart(sizes, fromS, toS, greatest(sizes, 1, 2)).area(1).line(2, "expected");
-  if (fromS <= nowS && nowS < toS) chart.mark(nowS);
-  return el("span", { title: "Its size over time. The dashed line is the usual size." }, chart.element);
 }

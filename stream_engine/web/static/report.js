@@ -111,7 +111,6 @@ function omissionsOf({ timeline: { ticks, stray_pings, total_outages }, frames, 
 
 const doc = embedded(), view = new View({ isLive: false });
 view.basemap.setTiles(doc.tiles);
-view.basemap.setLand(doc.land);
 setTitle(doc.name);
 if (doc.frames.length) {
   await view.load(doc);

@@ -4,13 +4,19 @@ const byId = (id) => document.getElementById(id);
 const embedded = () => JSON.parse(byId("data").textContent);
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
+/** `el("p.dim", { title, "data-id": id }, ...children)`. Lists are flattened, and false children left out. */
 function el(selector, properties = {}, ...children) {
-  const [tag, ...classes] = selector.split(".");
-  const element = Object.assign(document.createElement(tag), properties);
+  const [tag, ...classes] = selector.split("."), element = document.createElement(tag);
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.includes("-")) element.setAttribute(name, value);
+    else element[name] = value;
+  }
   element.classList.add(...classes);
-  element.append(...children.filter(Boolean));
+  element.append(...present(children));
   return element;
 }
+
+const present = (children) => children.flat(Infinity).filter(Boolean);
 
 function setTitle(title) {
   document.title = byId("title").textContent = title;
@@ -22,6 +28,12 @@ function notify(...children) {
 }
 
 const count = new Intl.NumberFormat("en").format;
+const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const percentOf = (share) => `${Math.round(100 * share)}%`;
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const spaced = (name) => name.replaceAll("_", " ");
+/** Line 9 comes before line 10. */
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 function duration(seconds) {
   if (seconds < 100) return `${Math.round(seconds)} s`;
@@ -30,10 +42,11 @@ function duration(seconds) {
 }
 
 function distance(metres) {
-  return metres < 1000 ? `${metres} m` : `${+(metres / 1000).toFixed(1)} km`;
+  return metres < 1000 ? `${Math.round(metres)} m` : `${+(metres / 1000).toFixed(1)} km`;
 }
 
 const secondsOf = (isoTime) => Date.parse(isoTime) / 1000;
+const isoTimeOf = (timeS) => new Date(timeS * 1000).toISOString().replace(".000", "");
 
 /** Writes times in the pipeline's zone, with seconds only if ticks need them. */
 function clockOf(timeZone, intervalS) {
@@ -47,6 +60,7 @@ function clockOf(timeZone, intervalS) {
   return {
     full: writer({ weekday: "short", year: "numeric", ...day, ...hours, timeZoneName: "short" }),
     dated,
+    time,
     near: (timeS, otherS) => (date(timeS) === date(otherS) ? time : dated)(timeS),
   };
 }

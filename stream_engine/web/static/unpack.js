@@ -14,10 +14,15 @@ function mercatorY(lat) {
   return 0.5 - Math.asinh(Math.tan(radians)) / (2 * Math.PI);
 }
 
+const pointAt = (lon, lat) => ({ lon, lat, x: mercatorX(lon), y: mercatorY(lat) });
+
+/** The objects of one frame. */
 class Traffic {
-  constructor({ origin, offsets, age_s, ids, paths }, unitsPerDegree) {
-    Object.assign(this, { length: age_s.length, ageS: age_s, ids, paths, unitsPerDegree });
-    const degrees = (axis) => Float64Array.from(age_s, (_, row) => (origin[axis] + offsets[2 * row + axis]) / unitsPerDegree);
+  #rows = null;
+
+  constructor({ origin, offsets, age_s, ids, attributes = {}, paths }, unitsPerDegree) {
+    Object.assign(this, { length: age_s.length, ageS: age_s, ids, attributes, paths, unitsPerDegree });
+    const degrees = (axis) => new Float64Array(this.length).map((_, row) => (origin[axis] + offsets[2 * row + axis]) / unitsPerDegree);
     [this.lon, this.lat] = [degrees(0), degrees(1)];
     [this.x, this.y] = [this.lon.map(mercatorX), this.lat.map(mercatorY)];
     this.pathOf = new Int32Array(this.length).fill(-1);
@@ -25,22 +30,40 @@ class Traffic {
     paths?.object_gaps.forEach((gap, path) => { this.pathOf[(row += gap)] = path; });
   }
 
-  points() {
-    return Array.from(this.lon, (lon, row) => [lon, this.lat[row]]);
+  /** `[lon, lat]` of at most so many objects. The rows are in no order, so they are a fair sample. */
+  points(limit = 2000) {
+    return Array.from(this.lon.subarray(0, limit), (lon, row) => [lon, this.lat[row]]);
+  }
+
+  point(row) {
+    return pointAt(this.lon[row], this.lat[row]);
+  }
+
+  /** The rows of those of the ids that are here. */
+  rowsOf(ids) {
+    if (!ids.length || !this.ids) return [];
+    this.#rows ??= this.ids.reduce((rows, id, row) => rows.set(id, row), new Map());
+    return ids.map((id) => this.#rows.get(id)).filter((row) => row !== undefined);
+  }
+
+  /** Such as `{ line: "523" }`. */
+  valuesOf(row) {
+    const all = Object.entries(this.attributes).map(([name, { values, codes }]) => [name, values[codes[row]]]);
+    return Object.fromEntries(all.filter(([, value]) => value));
   }
 
   /** The object's position and then its predicted ones, or nothing. */
   path(row) {
     if (this.pathOf[row] < 0) return [];
     const { steps, moves, radius_m } = this.paths, first = this.pathOf[row] * steps.length;
-    const points = [{ x: this.x[row], y: this.y[row], ticks: 0, radiusM: 0, radius: 0 }];
+    const points = [{ ...this.point(row), ticks: 0, radiusM: 0, radius: 0 }];
     let lon = this.lon[row], lat = this.lat[row];
     steps.forEach((ticks, step) => {
       lon += moves[2 * (first + step)] / this.unitsPerDegree;
       lat += moves[2 * (first + step) + 1] / this.unitsPerDegree;
       const radiusM = radius_m[first + step];
       const radius = radiusM / (EQUATOR_M * Math.max(Math.cos((lat * Math.PI) / 180), 0.08));
-      points.push({ lon, lat, x: mercatorX(lon), y: mercatorY(lat), ticks, radiusM, radius });
+      points.push({ ...pointAt(lon, lat), ticks, radiusM, radius });
     });
     return points;
   }
@@ -52,4 +75,8 @@ function readRoads({ cells_per_degree, columns, gaps, levels }) {
   const lon = cells.map((each) => (each % columns) / cells_per_degree - 180);
   const lat = cells.map((each) => Math.floor(each / columns) / cells_per_degree - 90);
   return { lon, lat, x: lon.map(mercatorX), y: lat.map(mercatorY), levels, cell: 1 / (360 * cells_per_degree) };
+}
+
+function readLastSeen({ ids = [], seen_s, places }) {
+  return new Map(ids.map((id, row) => [id, { ...pointAt(...places[row]), seenS: seen_s[row] }]));
 }

@@ -1,4 +1,5 @@
-// The view that the live map and the report share: one frame of a document at a time.
+// The view that the live map and the report share: one frame of a document at a time. It holds the
+// data and the selection. Each of its parts renders its share of the page from those.
 //
 // Other scripts call its public methods, set its hooks, and listen for its events: "show" after
 // each frame, "select" when `selected` is another incident, and "clear". They fill these elements,
@@ -6,12 +7,13 @@
 // incident) and #timeline. `notify` puts a message over the map.
 
 const STRAY_SHARE = 0.02;
+const MAX_KEPT_BYTES = 20_000_000;
 
 class View extends EventTarget {
   basemap = new Basemap();
   /** Called with an incident's history when the user wants to see it at its worst. */
   onPeak = async () => {};
-  /** Called with the time of an address that was opened, in seconds. */
+  /** Called with a time to go to, in seconds. */
   onTime = async () => {};
   /** Called with the id and time (or null) of a linked incident that is not held. See `addPast`. */
   onMissing = async () => {};
@@ -19,86 +21,132 @@ class View extends EventTarget {
   badgesOf = () => [];
   /** While it is set, a click on the map goes to it, as a Leaflet event, and selects nothing. */
   onMapClick = null;
-  #past = new Map();
-  #layer = new TrafficLayer(this.basemap.map);
-  #outlines = new OutlineLayer(this.basemap, (id) => this.#select(id));
-  #list = new IncidentList((id, wantsPeak) => this.#select(id, true, wantsPeak), (id) => this.#showOutlines(id ?? this.#selected));
-  #zones = L.layerGroup().addTo(this.basemap.map);
-  #feed = el("section.object", { id: "feed" });
-  #objectBox = this.basemap.addControl("topright", el("div.box", { id: "object", hidden: true }));
-  #search = el("input", { type: "search", placeholder: "Find an object", ariaLabel: "Object id", hidden: true });
-  #packed = {};
-  #selected = null;
-  #followed = null;
+  #parts;
+  #list;
+  #outlines;
+  #selectedId;
+  #previewedId;
+  #frames;
+  #unpacked;
+  #peakMembers;
 
   constructor({ isLive }) {
     super();
     this.isLive = isLive;
-    byId("side").append(this.#feed, this.#list.element);
-    this.#addControls();
-    const { map } = this.basemap;
-    map.on("mousemove", (event) => this.#followed ?? this.#focus(this.#layer.pick(event.containerPoint)));
-    map.on("mouseout", () => this.#followed ?? this.#focus(-1));
-    map.on("click", (event) => { if (this.onMapClick) return this.onMapClick(event); this.#follow(this.#layer.pick(event.containerPoint)); this.#select(null); });
-    this.#search.onchange = () => this.#find(this.#search.value);
+    this.#forget();
+    Object.assign(this, {
+      layers: new LayerMenu(this), filter: new Filter(this), tabs: new Tabs(this), zones: new ZoneList(this),
+      follower: new Follower(this), marks: new MarkLayer(this), links: new Links(this),
+    });
+    const objects = new TrafficLayer(this);
+    [this.#list, this.#outlines] = [new IncidentList(this), new OutlineLayer(this)];
+    this.#parts = [
+      this.filter, this.tabs, this.#list, this.zones, this.follower, this.marks, objects, this.#outlines,
+      ...[RoadLayer, IncidentDetail, Finder, FeedPanel, Attention].map((Part) => new Part(this)),
+    ];
+    listenToPointer(this, objects, this.#outlines);
+    listenToKeys(this, this.#list);
   }
 
+  /** Takes a document, of which `show` is then given a frame. */
   async load(doc) {
-    const histories = await unpack(doc.histories);
-    if (doc.roads !== this.#packed.roads) this.#layer.roads = readRoads(await unpack(doc.roads));
-    const hasMoved = this.basemap.keepHome(await this.#whereabouts(doc), STRAY_SHARE);
-    if (hasMoved || doc.zones !== this.#packed.zones) this.#drawZones(await unpack(doc.zones));
-    this.#packed = { roads: doc.roads, zones: doc.zones };
-    this.histories = new Map([...this.#past, ...histories.map((each) => [each.highlight.id, each])]);
-    Object.assign(this, { doc, clock: clockOf(doc.timezone, doc.interval_s) });
-    setTitle(doc.name);
+    const unpacked = this.#unpacked, part = (name, read) => this.#part(doc, name, read);
+    const [histories, peakMembers, roads, borders] = await Promise.all([part("histories"), part("members"), part("roads", readRoads), part("zones")]);
+    const whereabouts = this.isLive ? null : await whereaboutsOf(doc);
+    if (unpacked !== this.#unpacked) return; // It was cleared meanwhile.
+    const kept = present([this.selected?.history]); // The selected one outlasts the document's memory.
+    this.histories = byIncidentId([...kept, ...this.found.values(), ...histories]);
+    Object.assign(this, { doc, roads, borders, clock: clockOf(doc.timezone, doc.interval_s) });
+    this.#peakMembers = peakMembers;
+    this.#frames = this.isLive ? withRecent(this.#frames, doc.frames[0]) : doc.frames;
+    if (whereabouts) this.#keepHome(whereabouts);
+    this.basemap.setLand(doc.land);
+    if (byId("title").textContent !== doc.name) setTitle(doc.name);
   }
 
   show(frame) {
-    this.frame = frame;
-    const traffic = (this.#layer.traffic = new Traffic(frame.traffic, this.doc.units_per_degree));
-    byId("clock").textContent = this.clock.full(frame.time_s);
-    this.#search.hidden = !traffic.ids;
-    if (!traffic.ids) this.#followed = null;
-    this.#layer.focus = -1;
-    this.#focus(traffic.ids?.indexOf(this.#followed) ?? -1, true);
-    this.#showFeed();
-    this.#showIncidents();
+    if (!this.doc) return;
+    const isFirst = !this.frame;
+    Object.assign(this, { frame, traffic: new Traffic(frame.traffic, this.doc.units_per_degree) });
+    if (this.isLive) this.#keepHome(this.traffic.points());
+    patch(byId("clock"), this.clock.full(frame.time_s));
     if (frame.objects) notify();
     else notify("No object has a recent position at this time.");
+    this.#gather();
     this.dispatchEvent(new Event("show"));
+    this.refresh();
+    if (isFirst) this.links.open();
   }
 
   /** Forgets all data, as when the page is locked. The address stays. */
   clear() {
-    this.doc = this.frame = this.#layer.traffic = this.#selected = this.#followed = null;
-    this.#packed = {};
-    this.#past.clear();
-    this.#zones.clearLayers();
-    this.#outlines.show([], null);
-    this.#layer.redraw();
-    for (const each of [this.#feed, this.#list.element, this.#objectBox, byId("clock")]) each.replaceChildren();
-    this.#search.hidden = this.#objectBox.hidden = byId("actions").hidden = true;
+    this.#forget();
+    patch(byId("clock"));
     setTitle("stream-engine");
     this.dispatchEvent(new Event("clear"));
+    this.basemap.reset();
+    this.refresh();
   }
 
-  /** The selected incident as `{ id, sighting, history, isOpen }`, or null. */
+  refresh() {
+    for (const part of this.#parts) part.render();
+  }
+
+  /** Refreshes, with the list from its top. */
+  relist() {
+    this.#list.reset();
+    this.refresh();
+  }
+
+  /** The selected `Incident`, or null. */
   get selected() {
-    const id = this.#selected, history = this.histories?.get(id), open = this.frame?.incidents.find((each) => each.id === id);
-    return open || history ? { id, sighting: open ?? history.highlight, history, isOpen: Boolean(open) } : null;
+    return this.incidents.get(this.#selectedId) ?? null;
   }
 
-  /** Selects an incident and goes to it. Null selects none. */
-  select(id) {
-    return this.#select(id, id !== null);
+  /** The id in a link that led to no incident. */
+  get unknownId() {
+    return this.frame && !this.selected ? this.#selectedId : null;
+  }
+
+  /** The incident whose card is pointed at. */
+  get previewed() {
+    return this.incidents.get(this.#previewedId);
+  }
+
+  /** Selects an incident and goes to it, as a step that Back undoes. Null selects none. */
+  async select(id, { zooms = true } = {}) {
+    const incident = this.incidents.get(id), left = this.#selectedId;
+    const timeS = this.isLive ? incident && (incident.isOpen ? incident.nowS : incident.history.highlight_s) : this.frame.time_s;
+    if (id !== left) this.links.step({ incident: id, time: timeS && isoTimeOf(timeS) });
+    await this.restoreSelection(id, { zooms, seeksPeak: zooms });
+    moveFocusAfterSelecting(id, left);
+  }
+
+  /** Selects without a step in the browser's history. */
+  async restoreSelection(id, { zooms, seeksPeak }) {
+    const isOther = id !== this.#selectedId;
+    this.#selectedId = id;
+    const { history, isOpen, data } = this.selected ?? {};
+    if (seeksPeak && history && (!isOpen || data.status === "fading" || this.tabs.current === "others")) await this.onPeak(history);
+    this.refresh();
+    if (zooms && this.selected) this.goTo(this.basemap.geometry(this.selected.sighting.outline).getBounds().pad(1));
+    if (isOther) this.dispatchEvent(new Event("select"));
+  }
+
+  preview(id) {
+    if (id === this.#previewedId) return;
+    this.#previewedId = id;
+    this.#outlines.render();
   }
 
   /** Lists histories that the document does not hold, in place of those that were added before. */
   addPast(histories) {
-    this.#past = new Map(histories.map((each) => [each.highlight.id, each]));
-    this.histories = new Map([...this.#past, ...this.histories]);
-    this.refresh();
+    const own = [...this.histories].filter(([id]) => !this.found.has(id) || id === this.#selectedId);
+    this.found = byIncidentId(histories);
+    this.histories = new Map([...this.found, ...own]);
+    if (!this.frame) return;
+    this.#gather();
+    this.relist();
   }
 
   /** Puts a button, or any element, on the map. */
@@ -106,117 +154,75 @@ class View extends EventTarget {
     return this.basemap.addControl("topleft", element);
   }
 
-  refresh() {
-    if (this.frame) this.#showIncidents();
+  goTo(bounds) {
+    this.follower.letGo();
+    this.basemap.fit(bounds);
+    this.basemap.goTo(this.basemap.map.getCenter(), this.basemap.map.getZoom());
+    revealMap();
   }
 
-  /** Where the objects are at a few times and, if they are few, where they have been. */
-  async #whereabouts({ frames, units_per_degree }) {
-    const some = frames.filter((_, index) => index % Math.ceil(frames.length / 5) === 0);
-    const unpacked = await Promise.all(some.map(([, packed]) => unpack(packed)));
-    const points = unpacked.flatMap((frame) => new Traffic(frame.traffic, units_per_degree).points());
-    const { lon, lat } = this.#layer.roads;
-    return points.length < 50 ? points.concat(Array.from(lon, (each, row) => [each, lat[row]])) : points;
+  /** `{ ids, total }`: its members at this time, or else at its peak. None in a report without ids. */
+  membersOf({ id, isOpen }) {
+    return (isOpen ? this.frame.members : this.#peakMembers)?.[id] ?? { ids: [], total: 0 };
   }
 
-  #drawZones(zones) {
-    this.#zones.clearLayers();
-    for (const { name, polygons } of zones) {
-      const style = { className: "outline muted", weight: 1, dashArray: "2 4", fillOpacity: 0.06 };
-      const shape = this.basemap.geometry({ type: "MultiPolygon", coordinates: polygons }, style);
-      if (name) shape.bindTooltip(el("span", {}, name), { sticky: true });
-      shape.addTo(this.#zones).bringToBack();
-    }
+  /** By id, when and where objects were last seen: live, those that are absent, and in a report all. */
+  lastSeen() {
+    return this.#part(this.doc, "last_seen", readLastSeen);
   }
 
-  #addControls() {
-    const toggle = (name, label, tone) => {
-      const onchange = ({ target }) => { this.#layer.shows[name] = target.checked; this.#layer.redraw(); };
-      return el(`label.${tone}`, {}, el("input", { type: "checkbox", checked: this.#layer.shows[name], onchange }), label);
-    };
-    this.#objectBox.before(this.basemap.addControl("topright", el("div.box", {},
-      toggle("roads", "Where traffic has been", "muted"),
-      toggle("objects", "Objects", "object"),
-      toggle("paths", "A few predicted paths", "path"),
-      toggle("allPaths", "All predicted paths", "path"),
-      this.#search)));
-    const keys = Object.entries(TONES).map(([tone, title]) => el(`span.${tone}`, { title }, `${tone === "forecast" ? "◌" : "●"} ${tone}`));
-    this.basemap.addControl("bottomright", el("div.box.legend", {}, ...keys));
+  /** The `[time, packed]` frames up to the one that is shown. */
+  get framesSoFar() {
+    return this.#frames.filter(([timeS]) => timeS <= this.frame.time_s);
   }
 
-  #showFeed() {
-    const { frame, doc } = this, shown = this.#layer.traffic.length, { rows } = doc.feed;
-    const figure = (value, label) => el("span", {}, el("b", {}, value), el("small", {}, label));
-    const rejected = Object.entries(doc.rejected).sort((first, second) => second[1] - first[1]);
-    const reasons = rejected.map(([reason, size]) => `${count(size)} ${reason.replaceAll("_", " ")}`);
-    const pings = () => new Chart(doc.feed, rows[0][0], frame.time_s, greatest(doc.feed, 1)).area(1).element;
-    this.#feed.replaceChildren(el("div", {},
-      el("div.figures", {},
-        figure(count(frame.objects), "objects"),
-        figure(count(frame.pings), `pings in ${duration(doc.interval_s)}`),
-        figure(frame.median_age_s === null ? "–" : duration(frame.median_age_s), "median ping age")),
-      this.isLive && rows.length > 1 && el("div", {}, pings(), el("small", {}, `Pings in the last ${duration(frame.time_s - rows[0][0])}`)),
-      shown < frame.objects && el("p.dim", {}, `The map shows a sample of ${count(shown)} objects.`),
-      reasons.length > 0 && el("p.dim", {}, `Rejected ${this.isLive ? "so far" : "in all"}: ${reasons.join(", ")}`)));
+  #forget() {
+    Object.assign(this, { doc: null, frame: null, traffic: null, roads: null, borders: [], open: [] });
+    Object.assign(this, { histories: new Map(), found: new Map(), incidents: new Map() });
+    this.#selectedId = this.#previewedId = this.#peakMembers = null;
+    [this.#frames, this.#unpacked] = [[], new Map()];
   }
 
-  #showIncidents() {
-    const { frame, histories, clock } = this, selected = this.#selected;
-    const span = this.isLive ? { allLabel: "Recent" } : { allLabel: "All", total: this.doc.total_incidents };
-    this.#showOutlines(selected);
-    this.#list.show({ frame, histories, clock, selected, ...span });
+  /** A packed part of a document, which is unpacked again only when it has changed. It may be absent. */
+  #part(doc, name, read = (content) => content) {
+    if (!doc[name]) return Promise.resolve(read({}));
+    if (this.#unpacked.get(name)?.packed !== doc[name]) this.#unpacked.set(name, { packed: doc[name], content: unpack(doc[name]).then(read) });
+    return this.#unpacked.get(name).content;
   }
 
-  /** One that is not open at this time is drawn faintly, as it was at its peak. */
-  #showOutlines(marked) {
-    const { incidents } = this.frame, history = this.histories.get(marked);
-    const isAbsent = history && !incidents.some((each) => each.id === marked);
-    this.#outlines.show(isAbsent ? [{ ...history.highlight, status: "fading" }, ...incidents] : incidents, marked);
+  #gather() {
+    const { frame: { incidents, time_s }, histories } = this;
+    this.open = incidents.map((sighting) => new Incident(sighting, histories.get(sighting.id), time_s));
+    const whole = [...histories.values()].map((history) => new Incident(null, history, time_s));
+    this.incidents = new Map([...whole, ...this.open].map((each) => [each.id, each]));
   }
 
-  async #select(id, zooms = false, wantsPeak = false) {
-    if (!this.frame || (id === null && this.#selected === null)) return;
-    this.#selected = id;
-    const find = () => this.frame.incidents.find((each) => each.id === id);
-    if (zooms && (wantsPeak || find()?.status === "fading")) await this.onPeak(this.histories.get(id));
-    if (zooms) this.basemap.fit(this.basemap.geometry((find() ?? this.histories.get(id).highlight).outline).getBounds().pad(1));
-    this.#showIncidents();
-    byId("actions").hidden = id === null;
-    this.dispatchEvent(new Event("select"));
-    const card = this.#list.element.querySelector('.card[aria-pressed="true"]');
-    card?.focus({ preventScroll: true });
-    card?.scrollIntoView({ block: "nearest" });
+  /** If the objects are few, where they have been counts too. */
+  #keepHome(points) {
+    const { lon, lat } = this.roads;
+    this.basemap.keepHome(points.length < 50 ? points.concat(Array.from(lon, (each, row) => [each, lat[row]])) : points, STRAY_SHARE);
   }
+}
 
-  #follow(row) {
-    this.#followed = row < 0 ? null : this.#layer.traffic.ids?.[row] ?? "";
-    this.#focus(row);
-  }
+const byIncidentId = (histories) => new Map(histories.map((each) => [each.told.id, each]));
 
-  #find(id) {
-    const { traffic } = this.#layer, row = traffic.ids.indexOf(traffic.ids.includes(id) ? id : id.trim());
-    this.#follow(row);
-    if (row >= 0) {
-      const places = [{ lon: traffic.lon[row], lat: traffic.lat[row] }, ...traffic.path(row).slice(1)];
-      this.basemap.fit(L.latLngBounds(places.map(({ lon, lat }) => this.basemap.latLng([lon, lat]))).pad(0.3), 15);
-    } else if (id) {
-      Object.assign(this.#objectBox, { hidden: false, textContent: `No object ${id} is on the map.` });
-    }
-  }
+/** Where the objects of a document are at a few times. */
+async function whereaboutsOf({ frames, units_per_degree }) {
+  const some = frames.filter((_, index) => index % Math.ceil(frames.length / 5) === 0);
+  const unpacked = await Promise.all(some.map(([, packed]) => unpack(packed)));
+  return unpacked.flatMap((frame) => new Traffic(frame.traffic, units_per_degree).points());
+}
 
-  #focus(row, isNewFrame = false) {
-    if (row === this.#layer.focus && !isNewFrame) return;
-    this.#layer.focus = row;
-    this.#layer.redraw();
-    this.#objectBox.hidden = row < 0;
-    if (row < 0) return;
-    const { traffic } = this.#layer, end = traffic.path(row).at(-1), line = (text) => el("div.dim", {}, text);
-    this.#objectBox.replaceChildren(
-      el("b", {}, traffic.ids?.[row] ?? "Object"),
-      line(`Last ping ${duration(traffic.ageS[row])} before`),
-      ...(end ? [
-        line(`In ${duration(end.ticks * this.doc.interval_s)}: within ${distance(end.radiusM)}, 4 times in 5`),
-        line(`This route: ${traffic.paths.percent[traffic.pathOf[row]]}% likely`),
-      ] : [line("No predicted path is shown")]));
-  }
+/** The live map keeps its last frames, for the trail of an object that is followed later. */
+function withRecent(frames, frame) {
+  const recent = [...frames.filter(([timeS]) => timeS < frame[0]), frame];
+  return recent.slice(-Math.min(TRAIL_FRAMES, Math.ceil(MAX_KEPT_BYTES / frame[1].length)));
+}
+
+/** The focus must not be left on something that is hidden, as the list is on a phone. */
+function moveFocusAfterSelecting(id, leftId) {
+  const card = [...byId("incidents").children].find((each) => each.dataset.id === (id ?? leftId));
+  const isLost = document.activeElement === document.body || !document.activeElement.checkVisibility();
+  if (card?.checkVisibility()) card.scrollIntoView({ block: "nearest" });
+  if (isLost) (card?.checkVisibility() ? card : byId("about").querySelector("h2"))?.focus({ preventScroll: true });
 }
