@@ -31,6 +31,7 @@ def predict_paths(pings: object, settings: SettingsLike = None, *, at: TimeLike 
     _, at_us = span_us(None, at, validated.input)
     latest: Events | None = None
     with open_pings(pings, validated.input) as feed:
+        feed.require_one_fleet("The last tick")
         for step in Engine(validated, table.selection).run(feed.batches()):
             if step.tick is None or step.tick.time_s * US_PER_S > at_us:
                 break

@@ -83,6 +83,12 @@ def require_one_fleet(reading: InputSettings, job: str, found: Iterable[str] = (
         )
 
 
+def of_fleet(pings: Pings, fleet: str) -> Pings:
+    """As a reader would give them."""
+    named = {FLEET: np.full(len(pings), fleet.encode())} if fleet else {}
+    return replace(pings, attributes={**pings.attributes, **named})
+
+
 def in_fleet(events: Events, fleet: str) -> Events:
     """With `fleet` as the first field of each event's data."""
     if not fleet:
@@ -91,7 +97,8 @@ def in_fleet(events: Events, fleet: str) -> Events:
         return JoinedEvents([in_fleet(part, fleet) for part in events.parts if len(part)])
     if isinstance(events, EventColumns):
         return _FleetColumns(events.time_s, events, fleet)
-    return [Event(*event[:3], {"fleet": fleet, **event.data}) for event in events]
+    named = {"fleet": fleet}
+    return [Event(*event[:3], named | dict(event.data) | named) for event in events]
 
 
 @dataclass(frozen=True)

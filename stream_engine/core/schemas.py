@@ -11,6 +11,7 @@ _PARTS = {
     "part": {"type": "integer", "minimum": 1, "description": "Only if it was cut into parts."},
     "parts": {"type": "integer", "minimum": 2},
 }
+_FLEET = {"type": "string", "description": "Only with input.fleet."}
 
 
 class _WithoutFieldTitles(GenerateJsonSchema):
@@ -28,6 +29,7 @@ def event_schema(event: EventType) -> dict[str, Any]:
     lists = (field.get("items") for field in data["properties"].values())
     if event.holds_ids and {"type": "string"} in lists:  # Kafka may get it in parts.
         data["properties"] |= _PARTS
+    data["properties"].setdefault("fleet", _FLEET)
     envelope = {
         "specversion": {"const": "1.0"},
         "id": {"type": "string", "description": "Derived from the content."},

@@ -5,7 +5,20 @@ from typing import Any
 
 from stream_engine.core.errors import InputError
 from stream_engine.core.events import Event
+from stream_engine.core.settings.input import InputSettings
 from stream_engine.tables.cloud_events import EventDecoder
+
+
+def of_wanted_fleets(events: list[Event], reading: InputSettings, *, is_table: bool) -> list[Event]:
+    """A table has the column `fleet` only with `input.fleet`, and would mix fleets without it."""
+    if reading.only_fleet:
+        return [event for event in events if event.data.get("fleet") == reading.only_fleet]
+    if is_table and not reading.fleet and any("fleet" in event.data for event in events):
+        raise InputError(
+            "This pipeline's events are of several fleets. Set input.fleet as its workers have "
+            "it, or choose one with --fleet NAME."
+        )
+    return events
 
 
 class PartitionDecoder:

@@ -48,7 +48,7 @@ class EventTarget(Target):
     """One row for each event of one type."""
 
     def __init__(self, settings: Settings, event: EventType) -> None:
-        self._columns = columns_of(event)
+        self._columns = columns_of(event, bool(settings.input.fleet))
         self._hides_ids = event.holds_ids and not settings[ExportSettings].object_ids
         super().__init__(settings, re.sub(r"\W", "_", event.name), event.topic, [event.name])
 
@@ -78,8 +78,12 @@ class IncidentTarget(Target):
         self, events: Sequence[Event], secret: bytes
     ) -> tuple[list[bytes], pl.DataFrame]:
         # Ended ones come first. One has two rows if the pipeline has published everything again.
-        rows = self._table.frame(events).unique("subject", keep="first", maintain_order=True)
-        return [f"{self._pipeline}/{subject}".encode() for subject in rows["subject"]], rows
+        rows = self._table.frame(events)
+        names = [name for name in ("fleet", "subject") if name in rows.columns]
+        rows = rows.unique(names, keep="first", maintain_order=True)
+        # No fleet's name holds a line break. An incident from before there were fleets has none.
+        own = ("\n".join(filter(None, each)) for each in rows.select(names).iter_rows())
+        return [f"{self._pipeline}/{incident}".encode() for incident in own], rows
 
 
 def targets_of(settings: Settings, types: Sequence[EventType]) -> list[Target]:

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from stream_engine.core.settings.input import InputSettings
 from stream_engine.exports.database import Database
-from stream_engine.exports.decoding import PartitionDecoder
+from stream_engine.exports.decoding import PartitionDecoder, of_wanted_fleets
 from stream_engine.exports.metrics import ExportMetrics
 from stream_engine.exports.rows import Target
 from stream_engine.kafka.client.cluster import Cluster
@@ -30,9 +31,10 @@ class ExportSession:
         targets: Mapping[str, Sequence[Target]],
         intake: Intake,
         metrics: ExportMetrics,
+        reading: InputSettings,
     ) -> None:
         """The targets are given by topic."""
-        self._database, self._targets = database, targets
+        self._database, self._targets, self._reading = database, targets, reading
         self._intake, self._metrics = intake, metrics
         self._offsets: dict[str, dict[int, int]] = defaultdict(dict)
         self._decoders: dict[tuple[str, int], PartitionDecoder] = {}
@@ -89,6 +91,7 @@ class ExportSession:
             self._decoders[topic, partition] = PartitionDecoder(on_unreadable)
         decoder, targets = self._decoders[topic, partition], self._targets[topic]
         if events := decoder.events(records):
+            events = of_wanted_fleets(events, self._reading, is_table=True)
             written, refused = await self._database.write(
                 targets, events, partition, decoder.written_ms
             )

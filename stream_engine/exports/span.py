@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from stream_engine.core.errors import InputError
 from stream_engine.core.events import Event, EventType
 from stream_engine.core.settings import Settings
-from stream_engine.exports.decoding import PartitionDecoder
+from stream_engine.exports.decoding import PartitionDecoder, of_wanted_fleets
 from stream_engine.kafka.client.cluster import Cluster, open_cluster
 from stream_engine.kafka.client.reader import open_reader
 from stream_engine.kafka.layout import Layout
@@ -21,12 +21,18 @@ MAX_EARLY_S = 86_400
 
 class SpanReader:
     def __init__(
-        self, settings: Settings, types: Sequence[EventType], since_s: float, until_s: float
+        self,
+        settings: Settings,
+        types: Sequence[EventType],
+        since_s: float,
+        until_s: float,
+        *,
+        is_table: bool = False,
     ) -> None:
         self._settings, self._kafka = settings, settings[KafkaSettings]
         self._names = {each.name for each in types}
         self._topics = list(dict.fromkeys(Layout(settings).topic(each.topic) for each in types))
-        self._since_s, self._until_s = since_s, until_s
+        self._since_s, self._until_s, self._is_table = since_s, until_s, is_table
         self._offsets: dict[tuple[str, int], range] = {}
         self.counts = Counter[str]()
         self.unreadable = Counter[str]()
@@ -69,6 +75,7 @@ class SpanReader:
                     _, number, event = heapq.heappop(heads)
                     batch.append(event)
                     await advance(number)
+                batch = of_wanted_fleets(batch, self._settings.input, is_table=self._is_table)
                 self.counts.update(event.name for event in batch)
                 write(batch)
 

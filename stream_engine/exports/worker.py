@@ -1,6 +1,7 @@
 """The exporter's Faust application. Its agent writes the committed events to PostGIS."""
 
 import asyncio
+import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
@@ -39,13 +40,17 @@ class ExportWorker(SubscriberWorker[ExportSession]):
         self._metrics.ready.set_function(lambda: not self.problems())
         outputs, partitions = ["incidents", *(each.topic for each in types)], layout.outputs()
         topics = [Topic(layout.topic(each), partitions[each]) for each in dict.fromkeys(outputs)]
-        super().__init__(settings, topics, self._metrics.registry, export.port)
+        # Each fleet's exporter leads by itself, and keeps its own progress.
+        fleet = settings.input.only_fleet
+        share = f".{hashlib.sha256(fleet.encode()).hexdigest()[:16]}" if fleet else ""
+        self._reader_name = settings.name + share
+        super().__init__(settings, topics, self._metrics.registry, export.port, share)
 
     async def _check_start(self) -> None:
         """A database that is down is waited for. One that is up and refuses us is an error."""
         is_up = await asyncio.to_thread(psycopg.pq.PGconn.ping, self._options.encode())
         try:
-            async with open_database(self._options, self._settings.name, self._targets):
+            async with open_database(self._options, self._reader_name, self._targets):
                 return
         except psycopg.Error as error:
             is_still_up = await asyncio.to_thread(psycopg.pq.PGconn.ping, self._options.encode())
@@ -59,8 +64,10 @@ class ExportWorker(SubscriberWorker[ExportSession]):
         self._problem, logged = "connecting to the database", None
         while True:
             try:
-                async with open_database(self._options, self._settings.name, self._targets) as base:
-                    self._session = ExportSession(base, self._by_topic, intake, self._metrics)
+                async with open_database(self._options, self._reader_name, self._targets) as base:
+                    self._session = ExportSession(
+                        base, self._by_topic, intake, self._metrics, self._settings.input
+                    )
                     log.info("In charge, and writing %d tables.", len(self._targets))
                     await self._session.run(cluster)
             except psycopg.Error as error:

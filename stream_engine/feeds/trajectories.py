@@ -33,6 +33,7 @@ def load_trajectories(
     names = dict.fromkeys([*attributes, *([trip] if trip else [])])
     wanted = tuple(entries.get(name, name) for name in names)
     with open_pings(source, reading.model_copy(update={"attributes": wanted})) as feed:
+        feed.require_one_fleet("A set of trajectories")
         pings = Pings.concat_compactly(list(feed.batches()))
         rejects = sorted(feed.rejects.counts().items())
         notes = [*feed.notes, *(f"Rejected {count:,} as {why.label}." for why, count in rejects)]

@@ -13,7 +13,7 @@ class EventDecoder:
     """An event that was cut into parts for Kafka is whole again, in the place of its last part."""
 
     def __init__(self) -> None:
-        self._begun: dict[tuple[str, str, int], dict[int, Event]] = {}
+        self._begun: dict[tuple[object, ...], dict[int, Event]] = {}
 
     @property
     def awaits_parts(self) -> bool:
@@ -25,10 +25,11 @@ class EventDecoder:
         part, parts = event.data.get("part"), event.data.get("parts")
         if not (isinstance(part, int) and isinstance(parts, int)):
             return event
-        self._begun.setdefault(event[:3], {})[part] = event
+        whole = (*event[:3], str(event.data.get("fleet")))
+        self._begun.setdefault(whole, {})[part] = event
         if part != parts:
             return None
-        found = self._begun.pop(event[:3])
+        found = self._begun.pop(whole)
         try:
             return _joined([found[n + 1] for n in range(parts)]) if len(found) == parts else None
         except (KeyError, TypeError):

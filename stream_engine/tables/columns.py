@@ -9,7 +9,7 @@
 | The first GeoJSON geometry | `geometry`. Without one, that is the point at `lon` and `lat` |
 | Anything else, such as a `dict` | JSON text |
 
-A field whose name is taken is called `data_NAME`.
+A field whose name is taken is called `data_NAME`. With fleets, `fleet` is the first field.
 """
 
 from collections.abc import Mapping, Sequence
@@ -43,13 +43,16 @@ class BadEventError(EngineError):
 class Columns:
     """`nested` reads events, a view reshapes those rows, and `flat` gives them their last form."""
 
-    def __init__(self, event: EventType) -> None:
+    def __init__(self, event: EventType, has_fleets: bool = False) -> None:
         schema = event_schema(event)
         self.name = event.name
         self._definitions = schema.get("$defs", {})
         declared = schema["properties"]["data"]["properties"]
         names = [name for name in declared if name in event.data.__annotations__]
         fields = {name: self._resolved(declared[name]) for name in names}
+        if has_fleets:
+            names = ["fleet", *(name for name in names if name != "fleet")]
+            fields = {name: fields.get(name, {}) for name in names} | {"fleet": {"type": "string"}}
         positions = [name for name in names if fields[name].get("format") == "lon-lat"]
         taken = _TAKEN | ({"lon", "lat"} if positions else set())
         self._columns = {name: f"data_{name}" if name.lower() in taken else name for name in names}

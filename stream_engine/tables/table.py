@@ -38,7 +38,8 @@ class Table:
         if view is not None and view not in VIEWS:
             raise InputError(f"There is no view {view!r}. Choose from {', '.join(VIEWS)}.")
         self.view, self._settings, self._on_bad_event = view, settings, on_bad_event
-        asked = map(columns_of, selected_types(settings, Selection(tuple(only))))
+        types = selected_types(settings, Selection(tuple(only)))
+        asked = (columns_of(each, bool(settings.input.fleet)) for each in types)
         shaping = self.new_view()
         self._columns = {each.name: each for each in asked if shaping.reads(each)}
         if not self._columns:

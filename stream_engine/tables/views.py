@@ -36,7 +36,7 @@ class Incidents(View):
     """One row for each incident that started: its last event, which holds its whole state."""
 
     def __init__(self, settings: Settings) -> None:
-        self._open: dict[str, Event] = {}
+        self._open: dict[tuple[str, str], Event] = {}
 
     def reads(self, columns: Columns) -> bool:
         return columns.name in (incidents.STARTED, incidents.UPDATED, incidents.ENDED)
@@ -44,9 +44,10 @@ class Incidents(View):
     def choose(self, events: Iterable[Part]) -> Iterator[Part]:
         for event in events:
             assert isinstance(event, Event)
-            self._open[event.subject] = event
+            incident = str(event.data.get("fleet")), event.subject
+            self._open[incident] = event
             if event.name == incidents.ENDED:
-                del self._open[event.subject]
+                del self._open[incident]
                 if event.data.get("reason") != "withdrawn":
                     yield event
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Overrides
+from stream_engine.cli.options import Config, Fleet, Overrides
 
 if TYPE_CHECKING:
     from stream_engine.core.settings import Settings
@@ -43,6 +43,7 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Also draw the comparison.")
     ] = None,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -59,7 +60,7 @@ def command(
     from stream_engine.evaluation.tables import tables_of
     from stream_engine.feeds.files import open_files
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     if events:
         for option in context.command.params:
             if option.name in _COMPARISON_OPTIONS and context.params[option.name] not in (
@@ -78,6 +79,7 @@ def command(
     with progress_bars() as progress:
         task = progress.add_task("Reading", total=None)
         with open_files(files, settings.input) as feed:
+            feed.require_one_fleet("An evaluation")
             progress.update(task, description="Evaluating", total=feed.total)
             scores = evaluation.run(feed, lambda done: progress.update(task, completed=done))
     for note in (*feed.notes, *evaluation.notes):
@@ -113,7 +115,7 @@ def _evaluate_incidents(
     with progress_bars() as progress:
         task = progress.add_task("Reading", total=None)
         with open_files(files, settings.input) as feed:
-            feed.require_usable()
+            feed.require_one_fleet("An evaluation")
             progress.update(task, description="Evaluating", total=feed.total)
             scores, notes = score_pages(
                 settings, known, feed, lambda done: progress.update(task, completed=done)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from stream_engine.cli.options import Config, Out, Overrides, View
+from stream_engine.cli.options import Config, Fleet, Out, Overrides, View
 from stream_engine.core.errors import InputError
 from stream_engine.core.extras import require_extra
 
@@ -27,13 +27,14 @@ def command(
     follow: Annotated[
         bool, Option("--follow", help="Keep the database at export.database_url up to date.")
     ] = False,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
     """Write a pipeline's published events to a file, or keep PostGIS up to date."""
     from stream_engine.configuration import load_settings
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     if follow and (out or since or until or view):
         raise InputError("--follow takes no --out, --since, --until or --view.")
     if follow:
@@ -73,7 +74,9 @@ def _write(
     table = table_for(out, settings, only, view, lambda name: bad.update([name]))
     types = _types(settings, table.selection.prefixes if table else only)
     since_us, until_us = span_us(since, until, settings.input)
-    reader = SpanReader(settings, types, since_us / US_PER_S, until_us / US_PER_S)
+    reader = SpanReader(
+        settings, types, since_us / US_PER_S, until_us / US_PER_S, is_table=table is not None
+    )
     asyncio.run(reader.find())
     with event_writer(out, settings.name, table, only_whole=True) as write:
         asyncio.run(reader.read(write))

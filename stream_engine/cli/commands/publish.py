@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Overrides
+from stream_engine.cli.options import Config, Fleet, Overrides
 from stream_engine.core.errors import EngineError, InputError
 
 _ADDRESS = re.compile(r"\s*[A-Za-z][\w+.-]*://")
@@ -28,6 +28,7 @@ def command(
         float | None,
         typer.Option(metavar="SECONDS", help="How often to poll an HTTP address. [default: 30]"),
     ] = None,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -35,30 +36,30 @@ def command(
     if not any(map(_ADDRESS.match, sources)):
         if every is not None:
             raise InputError("--every needs an address that begins with http:// or https://.")
-        _publish_files([Path(each) for each in sources], speed, config, overrides)
+        _publish_files([Path(each) for each in sources], speed, config, overrides, fleet)
     elif len(sources) > 1:
         raise InputError("Give one address and nothing else. Start a `publish` for each feed.")
     elif speed is not None:
         raise InputError("--speed is for files. A live feed is sent as it comes.")
     else:
-        _publish_feed(sources[0].strip(), every, config, overrides)
+        _publish_feed(sources[0].strip(), every, config, overrides, fleet)
 
 
 def _publish_feed(
-    address: str, every_s: float | None, config: Config, overrides: Overrides
+    address: str, every_s: float | None, config: Config, overrides: Overrides, fleet: Fleet
 ) -> None:
     from stream_engine.cli.serving import serve
     from stream_engine.configuration import load_settings
     from stream_engine.feeds.live.addresses import open_source
     from stream_engine.kafka.relay import Relay
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     relay = Relay(open_source(address, every_s, settings), settings)
     serve(relay.run, relay.stop)
 
 
 def _publish_files(
-    files: list[Path], speed: float | None, config: Config, overrides: Overrides
+    files: list[Path], speed: float | None, config: Config, overrides: Overrides, fleet: Fleet
 ) -> None:
     import asyncio
 
@@ -71,7 +72,7 @@ def _publish_files(
 
     if speed is not None and not speed > 0:
         raise InputError("--speed must be above 0. Leave it out for full speed.")
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     asyncio.run(check_connection(settings[KafkaSettings]))  # Reading the files may take a while.
     with progress_bars() as progress, open_files(files, settings.input) as feed:
         bar = progress.add_task("Publishing", total=feed.total)

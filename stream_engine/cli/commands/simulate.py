@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Overrides
+from stream_engine.cli.options import Config, Fleet, Overrides
 from stream_engine.core.errors import InputError
 
 _MAX_SPAN_S = 60
@@ -29,6 +29,7 @@ def command(
         int | None, typer.Option(min=1, help="Stop after this many simulated minutes.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same city.")] = 0,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -37,6 +38,7 @@ def command(
 
     from stream_engine.cli.terminal import console
     from stream_engine.configuration import load_settings
+    from stream_engine.core.fleets import of_fleet
     from stream_engine.core.times import iso_time
     from stream_engine.kafka.publisher import publish
     from stream_engine.kafka.settings import KafkaSettings
@@ -44,14 +46,17 @@ def command(
 
     if speed is not None and not 0 < speed < math.inf:
         raise InputError("--speed must be above 0. Leave it out for full speed.")
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
+    if settings.input.fleet and not settings.input.only_fleet:
+        raise InputError("input.fleet is set, so name the city's fleet with --fleet NAME.")
     # The city's pings depend only on the time, so a restart goes on with the same city.
     city = City(objects, seed=seed, start_s=0, duration_s=math.inf, disruptions=True)
     start_s = int(time.time()) - 60 * past
     stop_s = start_s + 60 * minutes if minutes else math.inf
     topic = settings[KafkaSettings].input_topic
     console.print(f"Sending the city to {topic}, from {iso_time(start_s)}.")
-    batches = (city.between(*span) for span in _due_spans(start_s, stop_s, speed))
+    spans = _due_spans(start_s, stop_s, speed)
+    batches = (of_fleet(city.between(*span), settings.input.only_fleet or "") for span in spans)
     asyncio.run(publish(batches, settings))
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Overrides
+from stream_engine.cli.options import Config, Fleet, Overrides
 
 
 def command(
@@ -16,6 +16,7 @@ def command(
         ),
     ] = 1,
     epochs: Annotated[int, typer.Option(min=1, max=1000, help="Passes over the data.")] = 20,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -29,10 +30,11 @@ def command(
     from stream_engine.engine.tick_builder import TickBuilder
     from stream_engine.feeds.files import open_files
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     check_output(model, files)
     builder = TickBuilder(settings)
     with progress_bars() as progress, open_files(files, settings.input) as feed:
+        feed.require_one_fleet("A model")
         task = progress.add_task("Training", total=epochs)
         ticks = takewhile(
             lambda _: builder.accepted + builder.duplicates <= share * feed.total,

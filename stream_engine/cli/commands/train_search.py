@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from stream_engine.cli.options import Config, Overrides
+from stream_engine.cli.options import Config, Fleet, Overrides
 from stream_engine.search.methods import MeasureName
 
 
@@ -16,6 +16,7 @@ def command(
     seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,
     steps: Annotated[int, Option(min=1, help="Batches that train the t2vec encoder.")] = 800,
     episodes: Annotated[int, Option(min=1, help="Searches that train each policy.")] = 12_000,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -26,7 +27,7 @@ def command(
     from stream_engine.core.extras import require_extra
     from stream_engine.feeds.trajectories import load_trajectories
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     check_output(model, files)
     require_extra("learn", "Training", "jax", "optax", "scipy")
     from stream_engine.search.training import train_model

@@ -51,12 +51,17 @@ class SubscriberWorker(ABC, Generic[OwnSession]):
     """The name of its command and of its settings, and the end of its group's name."""
 
     def __init__(
-        self, settings: Settings, topics: Sequence[Topic], registry: CollectorRegistry, port: int
+        self,
+        settings: Settings,
+        topics: Sequence[Topic],
+        registry: CollectorRegistry,
+        port: int,
+        group_ending: str = "",
     ) -> None:
         """It creates the topics that are missing. The group shares out the first one."""
         self._settings, self._kafka = settings, settings[KafkaSettings]
         self._topics, self._registry, self._port = topics, registry, port
-        self._group = f"{settings.name}.{self.role}"
+        self._group = f"{settings.name}.{self.role}{group_ending}"
         self._client_prefix = f"{self._group}.faust-"
         self._client_id = self._client_prefix + uuid.uuid4().hex[:12]
         self._problem: str | None = "joining the group"

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from stream_engine.cli.options import Config, Overrides
+from stream_engine.cli.options import Config, Fleet, Overrides
 
 command = typer.Typer(
     help="Tell what kind of object each trajectory is, and why.",
@@ -26,6 +26,7 @@ def train(
     folds: Annotated[
         int, Option(metavar="K", min=0, max=20, help="Of cross-validation. 0 skips it.")
     ] = 5,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -38,7 +39,7 @@ def train(
     if folds == 1:
         raise InputError("--folds needs 2 or more, or 0 to skip cross-validation.")
     # The settings may already name the model that is about to be made.
-    settings = load_settings(config, [*(overrides or ()), "classification.model="])
+    settings = load_settings(config, [*(overrides or ()), "classification.model="], fleet)
     check_output(model, files)
     require_extra("classify", "Training", "sklearn")
     from stream_engine.cli.commands.classify.training import train_model
@@ -51,6 +52,7 @@ def predict(
     files: Files,
     model: Model = None,
     as_json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -59,7 +61,7 @@ def predict(
     from stream_engine.cli.commands.classify.verdicts import write_verdicts
     from stream_engine.configuration import load_settings
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     classifier = load_classifier(model, settings)
     write_verdicts(classifier, read_trajectories(files, settings).trajectories, as_json=as_json)
 
@@ -78,6 +80,7 @@ def explain(
         Path | None, Option(metavar="FILE.png", help="Draw where geolets fit: PNG, SVG or PDF.")
     ] = None,
     top: Annotated[int, Option(metavar="K", min=1, max=60, help="How many geolets to show.")] = 6,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -87,7 +90,7 @@ def explain(
     from stream_engine.configuration import load_settings
     from stream_engine.core.errors import InputError
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     classifier = load_classifier(model, settings)
     if not files:
         if picture or object_id:

@@ -44,7 +44,8 @@ def command(
     from stream_engine.web.report import ReplayPage
     from stream_engine.web.settings import HttpSettings
 
-    settings, selection = load_settings(config, overrides), Selection(tuple(only or ()))
+    settings = load_settings(config, [*(overrides or ()), "input.fleet=", "input.only_fleet="])
+    selection = Selection(tuple(only or ()))
     check_outputs(out, report)
     engine, summary = Engine(settings, selection), Summary(settings, selection)
     recording = ReplayPage(settings, Rejects.concat([]), ids=report_ids)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Overrides
+from stream_engine.cli.options import Config, Fleet, Overrides
 from stream_engine.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def command(
     topic: Annotated[
         bool, typer.Option("--topic", help="Read the newest records of kafka.input_topic.")
     ] = False,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -39,7 +40,7 @@ def command(
 
     if bool(files) == topic:
         raise InputError("Give either files or --topic. kafka.input_topic names the topic.")
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     if files:
         with open_files(files, settings.input, require_usable=False) as feed:
             sample = sample_files(feed, settings)

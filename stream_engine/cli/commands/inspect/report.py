@@ -30,6 +30,7 @@ from stream_engine.engine.pipeline import Engine
 from stream_engine.feeds.fields.mapping import quoted
 
 _SAMPLE_LINES = 5
+_SHOWN_FLEETS = 20
 _WIDTH = 100
 
 
@@ -57,11 +58,13 @@ def inspect_sample(sample: Sample, settings: Settings) -> Inspection:
         if (second := _try_out(sample.stretch, patient)).gatherings:
             suited, trial = patient, second
     rejects = Rejects.concat([sample.rejects, trial.rejects])
-    failure = sample.findings.diagnose(sample.total - len(trial.rejects), rejects.counts())
+    valid = sum(sample.pings_by_fleet.values()) if len(sample.pings_by_fleet) > 1 else sample.total
+    failure = sample.findings.diagnose(valid - len(trial.rejects), rejects.counts())
     sections = {
         "Mapping": [
             f"{text} ({n:,} records)" for text, n in sample.findings.mappings.most_common()
         ],
+        "Fleets": _fleet_lines(sample),
         "Pings as understood": _ping_lines(sample.stretch),
         "Amount": _amount_lines(sample, trial, local_timezone(settings)),
         "Rejects": _reject_lines(sample, rejects),
@@ -96,6 +99,18 @@ def _wrap(text: str) -> list[str]:
     return textwrap.wrap(
         shown, _WIDTH, initial_indent="#   ", subsequent_indent="#     ", break_on_hyphens=False
     )
+
+
+def _fleet_lines(sample: Sample) -> Iterator[str]:
+    by_size = sorted(sample.pings_by_fleet.items(), key=lambda each: (-each[1], each[0]))
+    for fleet, pings in by_size[:_SHOWN_FLEETS]:
+        if fleet:
+            yield f"{fleet!r}: {pings:,} valid pings"
+    if len(by_size) > 1:
+        yield (
+            f"There are {len(by_size):,} fleets. All that follows is of the largest, but for the "
+            "rejects and the notes. --fleet NAME shows another."
+        )
 
 
 def _ping_lines(pings: Pings) -> Iterator[str]:

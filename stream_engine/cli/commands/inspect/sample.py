@@ -1,11 +1,13 @@
 """A bounded sample of files or of a topic, with what reading it showed."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from stream_engine.core.arrays import Floats, Ints
+from stream_engine.core.fleets import split_by_fleet
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings import Settings
@@ -24,6 +26,9 @@ _PINGS_PER_CLOCK_READING = 100
 
 @dataclass(frozen=True)
 class Sample:
+    """With fleets, its pings are those of the largest."""
+
+    pings_by_fleet: Mapping[str, int]
     total: int
     objects: int
     span_us: tuple[int, int]
@@ -42,12 +47,14 @@ class Sample:
 
 
 def sample_files(feed: FileFeed, settings: Settings) -> Sample:
-    every = 1 + feed.total // SAMPLE_PINGS
+    fleet = _largest(feed.pings_by_fleet)
+    total = feed.pings_by_fleet.get(fleet, 0)
+    every = 1 + total // SAMPLE_PINGS
     stretch, tracks, keys, span_us = [], [], np.empty(0, np.uint64), (0, 0)
     # The middle, since archives tend to open with stale pings and a quiet night.
-    skip = max(0, (feed.total - SAMPLE_PINGS) // 2)
+    skip = max(0, (total - SAMPLE_PINGS) // 2)
     seen = tracked = share = 0
-    for pings in feed.batches():
+    for pings in filter(len, (_of_fleet(each, fleet) for each in feed.batches())):
         if not seen:
             first_us, share = int(pings.time_us[0]), int(pings.key[-1]) % every
         span_us = (first_us, int(pings.time_us[-1]))
@@ -61,7 +68,8 @@ def sample_files(feed: FileFeed, settings: Settings) -> Sample:
     middle = Pings.concat_compactly(stretch)
     as_written = middle[np.lexsort((middle.offset, middle.source))[:_LATENESS_PINGS]]
     return Sample(
-        total=feed.total,
+        pings_by_fleet=feed.pings_by_fleet,
+        total=total,
         objects=len(keys),
         span_us=span_us,
         stretch=middle,
@@ -78,8 +86,13 @@ def sample_files(feed: FileFeed, settings: Settings) -> Sample:
 def sample_topic(records: Mapping[int, Sequence[Record]], settings: Settings) -> Sample:
     decoder = MessageDecoder(settings.input, settings[KafkaSettings].input_topic)
     parts, rejects, lateness_s, skipped = [], [], [np.empty(0)], 0
+    read = {partition: decoder.decode(each, partition) for partition, each in records.items()}
+    pings_by_fleet = Counter[str]()
+    for decoded in read.values():
+        pings_by_fleet.update({name: len(own) for name, own in split_by_fleet(decoded.pings)})
+    fleet = _largest(pings_by_fleet)
     for partition, its_records in records.items():
-        decoded = decoder.decode(its_records, partition)
+        decoded = read[partition]._replace(pings=_of_fleet(read[partition].pings, fleet))
         stamps = {record.offset: record.timestamp * 1000 for record in its_records}
         arrival_us = np.array([stamps[at] for at in decoded.pings.offset.tolist()], np.int64)
         reason = PartitionClock(settings).judge(decoded.pings, arrival_us).reason
@@ -92,6 +105,7 @@ def sample_topic(records: Mapping[int, Sequence[Record]], settings: Settings) ->
     pings = Pings.concat(parts).in_time_order()
     notes = decoder.findings.notes(len(pings) + sum(map(len, rejects)), skipped)
     return Sample(
+        pings_by_fleet=pings_by_fleet,
         total=len(pings),
         objects=len(np.unique(pings.key)),
         span_us=(int(pings.time_us[0]), int(pings.time_us[-1])) if len(pings) else (0, 0),
@@ -104,6 +118,14 @@ def sample_topic(records: Mapping[int, Sequence[Record]], settings: Settings) ->
         findings=decoder.findings,
         notes=notes,
     )
+
+
+def _largest(pings_by_fleet: Mapping[str, int]) -> str:
+    return min(pings_by_fleet, key=lambda fleet: (-pings_by_fleet[fleet], fleet), default="")
+
+
+def _of_fleet(pings: Pings, fleet: str) -> Pings:
+    return dict(split_by_fleet(pings)).get(fleet, Pings.concat([]))
 
 
 def _lateness_s(pings: Pings, arrival_us: Ints, settings: Settings) -> Floats:

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from stream_engine.cli.options import Config, Overrides
+from stream_engine.cli.options import Config, Fleet, Overrides
 from stream_engine.search.methods import AlgorithmName, MeasureName
 
 
@@ -30,6 +30,7 @@ def command(
     map_file: Annotated[
         Path | None, Option("--map", metavar="FILE.html", help="Also write a map of the matches.")
     ] = None,
+    fleet: Fleet = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -43,7 +44,7 @@ def command(
     from stream_engine.search.history import Method
     from stream_engine.web.settings import HttpSettings
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, fleet)
     if as_json and as_geojson:
         raise InputError("Choose one of --json and --geojson.")
     check_output(map_file, [*files, query, *filter(None, (model, config))])
