@@ -8,8 +8,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
-from itertools import takewhile
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -42,12 +41,38 @@ MAX_SEARCHES = 16
 MAX_KEPT_ROWS = 1_000_000
 """Of incidents in stretches. Past it, the stretches that were used longest ago are read anew."""
 MAX_FOUND_ROWS = 1_000_000
-MAX_CHART_STRETCHES = 128
+MAX_CHART_STRETCHES = 24
 """Past it, long incidents are charted from a sample of their events, with the first and last."""
 
 _DAY_S = 86_400
 """No event is written this long before its own time, or has a time this far from its incident."""
 _KEEP_ANSWER_S = 30
+
+
+class _Cursor:
+    """A fetch can hold many stretches, so the next one goes on where the last has stopped."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self._offset = reader, reader.position
+        self._unread: Iterator[Any] = iter(())
+        self._next: Any = None
+
+    async def runs(self, offsets: range) -> AsyncIterator[Iterable[Any]]:
+        """Each must be taken whole."""
+        if offsets.start != self._offset:
+            self._reader.seek(offsets.start)
+            self._unread, self._next = iter(()), None
+        self._offset = offsets.stop
+        yield self._until(offsets.stop)
+        while self._reader.position < offsets.stop:
+            self._unread = await self._reader.fetch(0.05)
+            yield self._until(offsets.stop)
+
+    def _until(self, stop: int) -> Iterator[Any]:
+        while (record := self._next or next(self._unread, None)) and record.offset < stop:
+            self._next = None
+            yield record
+        self._next = record
 
 
 class IncidentArchive:
@@ -83,7 +108,7 @@ class IncidentArchive:
 
     async def _search(self, cluster: Cluster, search: Search, view: View | None) -> Found:
         async with self._turn, contextlib.AsyncExitStack() as exits:
-            self._cluster, self._exits, self._readers = cluster, exits, dict[int, Reader]()
+            self._cluster, self._exits, self._cursors = cluster, exits, dict[int, _Cursor]()
             partitions = range(await cluster.partition_count(self._topic))
             self._kept = [await cluster.offset_range(self._topic, each) for each in partitions]
             self._forget_deleted()
@@ -185,14 +210,12 @@ class IncidentArchive:
     async def _records(self, stretch: Stretch) -> AsyncIterator[Iterable[Any]]:
         """In runs, which are parsed by the thread that takes them."""
         partition, offsets = stretch
-        if partition not in self._readers:
+        if partition not in self._cursors:
             kafka = self._layout.settings[KafkaSettings]
             opening = open_reader(kafka, self._topic, partition, offsets.start, max_wait_ms=20)
-            self._readers[partition] = await self._exits.enter_async_context(opening)
-        reader = self._readers[partition]
-        reader.seek(offsets.start)
-        while reader.position < offsets.stop:
-            yield takewhile(lambda record: record.offset < offsets.stop, await reader.fetch(0.05))
+            self._cursors[partition] = _Cursor(await self._exits.enter_async_context(opening))
+        async for run in self._cursors[partition].runs(offsets):
+            yield run
 
     def _forget_deleted(self) -> None:
         """And the last stretch, if it has grown."""

@@ -7,6 +7,7 @@ offsets, and each is read once and summed up.
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -55,6 +56,7 @@ def stretches_of(partition: int, kept: range) -> list[Stretch]:
     return [Stretch(partition, run) for run in runs if run]
 
 
+@lru_cache(maxsize=1024)
 def fleet_key(fleet: str) -> int:
     return incident_key(fleet, "")
 
