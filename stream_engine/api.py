@@ -15,6 +15,7 @@ from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.events import json_of
 from stream_engine.core.fleets import require_one_fleet
+from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.engine.diagnosis import Problem
 from stream_engine.engine.hints import switched_off
@@ -23,6 +24,7 @@ from stream_engine.results import frames
 from stream_engine.results.cell import HEIGHT_PX, Map
 from stream_engine.results.recording import Recording
 from stream_engine.results.warning import HintWarning, warn
+from stream_engine.runners import Where
 from stream_engine.tables import ENDINGS, Table, is_table, table_writer
 
 __all__ = ["EngineError", "HintWarning", "InputError", "Replay", "replay", "settings_of"]
@@ -90,18 +92,19 @@ class Replay(Iterator[dict[str, Any]]):
         if ids not in self._pages:
             recording = self._recording
             require_one_fleet(recording.settings.input, "A map", recording.fleets)
-            page = ReplayPage(recording.settings, recording.reading_rejects, ids=ids)
+            rejects = Rejects.concat(list(recording.runner.reading_rejects()))
+            page = ReplayPage(recording.settings, rejects, ids=ids)
             recording.restart(page.observe)
             self._pages[ids] = page.html()
         return Map(self._pages[ids], height_px)
 
     @property
     def accepted(self) -> int:
-        return self._recording.engine.ticker.accepted
+        return self._recording.runner.accepted
 
     @property
     def duplicates(self) -> int:
-        return self._recording.engine.ticker.duplicates
+        return self._recording.runner.duplicates
 
     @property
     def rejected(self) -> Counter[str]:
@@ -135,7 +138,7 @@ class Replay(Iterator[dict[str, Any]]):
         return self._recording.hints.copy()
 
     def close(self) -> None:
-        """Stop early, and free the temporary files now."""
+        """Stop early, and free the temporary files and any Dask workers now."""
         self._events.close()
         self._recording.close()
 
@@ -170,6 +173,8 @@ def replay(
     only: Prefixes = (),
     since: TimeLike = None,
     until: TimeLike = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Replay:
     """Run the engine over pings, in time order whatever their row order.
 
@@ -181,13 +186,15 @@ def replay(
         only: Keep the events whose names begin so, and skip the work that only others need.
         since: Leave out earlier pings. A time with no zone is in `input.timezone`, or else UTC.
         until: Leave out the pings from this time on.
+        workers: Share the work among so many Dask workers on this machine, until `close`.
+        scheduler: Or run on the Dask cluster at this address.
 
     Raises:
         InputError: The settings are wrong, or the pings cannot be read or are mostly rejected.
     """
     validated = settings_of(settings)
     span = span_us(since, until, validated.input)
-    return Replay(Recording(pings, validated, _selection(only), span))
+    return Replay(Recording(pings, validated, _selection(only), span, Where(workers, scheduler)))
 
 
 def settings_of(settings: SettingsLike) -> Settings:

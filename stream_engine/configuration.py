@@ -70,6 +70,20 @@ def validate_settings(values: Mapping[str, Any]) -> Settings:
     return settings_for(_reading_named_attributes(settings), settings.input.only_fleet or "")
 
 
+def given_values(model: BaseModel) -> dict[str, Any]:
+    """For `validate_settings`. Only what was set, as some defaults follow from other settings."""
+    given = {name: getattr(model, name) for name in model.model_fields_set}
+    return {name: given_values(v) if isinstance(v, BaseModel) else v for name, v in given.items()}
+
+
+def engine_values(settings: Settings) -> dict[str, Any]:
+    """Those that a replay of files reads. The others hold all the addresses and secrets."""
+    others = {kind.section for kind in _OTHER_SECTIONS}
+    values = {name: each for name, each in given_values(settings).items() if name not in others}
+    reading = given_values(settings.input).items()
+    return values | {"input": {k: each for k, each in reading if not k.startswith("registry_")}}
+
+
 @cache
 def _model_with(own_analyzers: tuple[str, ...]) -> type[Settings]:
     """`Settings`, with every declared section."""

@@ -37,3 +37,9 @@ Fleet = Annotated[
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out earlier pings.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out pings from then.")]
 ReportIds = Annotated[bool, typer.Option("--report-ids", help="Put object ids in the report.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Share the work among N Dask workers, started here.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+]

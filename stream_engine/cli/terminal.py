@@ -1,12 +1,19 @@
 """Text for people: results on standard output, and all else on standard error."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from numba.core import event
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 from rich.table import Table
 
 # Without markup, a file or a zone named "[red]" stays text.
@@ -42,6 +49,10 @@ def progress_bars() -> Iterator[Progress]:
         event.install_listener("numba:compile", _CompileNotice(progress)),
     ):
         yield progress
+
+
+def share_shown(progress: Progress, task: TaskID) -> Callable[[float], None]:
+    return lambda share: progress.update(task, total=1, completed=share)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

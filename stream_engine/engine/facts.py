@@ -8,7 +8,7 @@ from stream_engine.analyzers.comovement.convoys_flocks import ConvoyFlockDetecto
 from stream_engine.analyzers.comovement.swarms import SwarmDetector
 from stream_engine.analyzers.gatherings.detector import BestSeen, GatheringDetector
 from stream_engine.engine.diagnosis import Problem, diagnose
-from stream_engine.engine.stages import Detector, Shard
+from stream_engine.engine.stages import Detector
 from stream_engine.engine.tick_builder import TickBuilder
 
 
@@ -23,7 +23,7 @@ class Facts(NamedTuple):
     """For each kind of co-movement that was sought, why none would have been found."""
 
 
-def facts_of(builder: TickBuilder, shard: Shard, detector: Detector) -> Facts:
+def facts_of(builder: TickBuilder, shard_limits: Counter[str], detector: Detector) -> Facts:
     settings, gatherings = detector.settings, detector.find(GatheringDetector)
     found_none = gatherings is not None and not gatherings.best_seen.has_gathering
     problems = diagnose(builder.monitor.worst, settings, found_no_gathering=found_none)
@@ -35,7 +35,7 @@ def facts_of(builder: TickBuilder, shard: Shard, detector: Detector) -> Facts:
     return Facts(
         builder.accepted,
         builder.duplicates,
-        builder.limits_hit + shard.limits_hit + detector.limits_hit,
+        builder.limits_hit + shard_limits + detector.limits_hit,
         [replace(each, fleet=settings.input.only_fleet or "") for each in problems],
         gatherings.best_seen if gatherings else None,
         unmet,

@@ -58,7 +58,7 @@ class Analysis:
     def finish(self, builder: TickBuilder, rejects: Rejects) -> Step:
         last_pings = builder.last_pings
         per_object, detected = self.shard.finish(last_pings), self.detector.finish(last_pings)
-        facts = facts_of(builder, self.shard, self.detector)
+        facts = facts_of(builder, self.shard.limits_hit, self.detector)
         step = self._step(None, per_object, detected, rejects)
         return step._replace(last_pings=last_pings, facts=facts)
 
@@ -79,11 +79,11 @@ class Engine(Analysis):
 
     @property
     def limits_hit(self) -> Counter[str]:
-        return facts_of(self.builder, self.shard, self.detector).limits_hit
+        return facts_of(self.builder, self.shard.limits_hit, self.detector).limits_hit
 
     def health(self) -> list[Problem]:
         """What has been wrong with the feed so far."""
-        return facts_of(self.builder, self.shard, self.detector).health
+        return facts_of(self.builder, self.shard.limits_hit, self.detector).health
 
     def run(self, batches: Iterable[Pings]) -> Iterator[Step]:
         """No batch may hold a ping earlier than one in a batch before it."""

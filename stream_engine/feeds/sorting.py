@@ -50,7 +50,7 @@ class TimeSorter:
             self._write_run()
         else:
             self._sort_run()
-        yield from _cut(self._merge() if self._chunks else self._run, BATCH_PINGS)
+        yield from cut(self._merge() if self._chunks else self._run, BATCH_PINGS)
 
     def _sort_run(self) -> None:
         """Most files are in time order already, and are not even copied."""
@@ -59,13 +59,13 @@ class TimeSorter:
             (each[:-1] > each[1:]).any() for each in times
         ):
             times.clear()
-            self._run = [_in_order(self._run)]
+            self._run = [in_order(self._run)]
 
     def _write_run(self) -> None:
         self._sort_run()
         run, self._run, self._held_bytes = self._run, [], 0
         try:
-            for pings in _cut(run, _CHUNK_PINGS):
+            for pings in cut(run, _CHUNK_PINGS):
                 columns, position = pings.save(), self._spill.seek(0, os.SEEK_END)
                 types = {name: column.dtype for name, column in columns.items()}
                 self._chunks.append(_Chunk(int(pings.time_us[0]), position, len(pings), types))
@@ -81,14 +81,14 @@ class TimeSorter:
         count, enough = 0, BATCH_PINGS
         for chunk in sorted(self._chunks):
             if count >= enough:
-                pings = _in_order(held)
+                pings = in_order(held)
                 final = int(np.searchsorted(pings.time_us, chunk.first_us, "right"))
                 yield pings[:final]
                 held, count = [pings[final:]], count - final
                 enough = count + max(count, BATCH_PINGS)  # Each ping is sorted a few times at most.
             held.append(self._load(chunk))
             count += chunk.pings
-        yield _in_order(held)
+        yield in_order(held)
 
     def _load(self, chunk: _Chunk) -> Pings:
         self._spill.seek(chunk.position)
@@ -100,7 +100,7 @@ class TimeSorter:
         )
 
 
-def _in_order(parts: list[Pings]) -> Pings:
+def in_order(parts: list[Pings]) -> Pings:
     """Empties `parts`. It joins and sorts a column at a time, and so makes only one whole copy."""
     filled = [pings for pings in parts if len(pings)]
     parts.clear()
@@ -111,7 +111,7 @@ def _in_order(parts: list[Pings]) -> Pings:
     return Pings.concat_compactly(filled, order)
 
 
-def _cut(parts: Iterable[Pings], size: int) -> Iterator[Pings]:
+def cut(parts: Iterable[Pings], size: int) -> Iterator[Pings]:
     for pings in parts:
         for start in range(0, len(pings), size):
             yield from pings[start : start + size].unpacked_pieces()

@@ -16,30 +16,30 @@ from typing import Any
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.events import Event, Events, JoinedEvents, parts_of
-from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.engine import hints
-from stream_engine.engine.fleet_ticks import survey_fleets
-from stream_engine.engine.fleets import FleetEngine
-from stream_engine.engine.pipeline import Step
+from stream_engine.engine.pipeline import Analysis, Step
 from stream_engine.engine.tally import Tally
-from stream_engine.feeds.files import open_pings
-from stream_engine.feeds.span import FeedSpan
 from stream_engine.results.warning import warn
+from stream_engine.runners import Where, open_runner
+from stream_engine.runners.runner import Use
 
 
 class Recording:
     def __init__(
-        self, pings: object, settings: Settings, selection: Selection, span_us: tuple[float, float]
+        self,
+        pings: object,
+        settings: Settings,
+        selection: Selection,
+        span_us: tuple[float, float],
+        where: Where,
     ) -> None:
         self.settings, self.selection = settings, selection
-        self.engine = FleetEngine(settings, selection)
+        Analysis(settings, selection)  # Wrong settings are told before the input is read.
         resources = ExitStack()
         self.close = weakref.finalize(self, resources.close)
-        feed = resources.enter_context(open_pings(pings, settings.input))
-        self.pings = FeedSpan(feed, span_us)
-        self.fleets, refused = survey_fleets(self.pings.batches(), settings)
-        self.reading_rejects = Rejects.concat([feed.rejects, refused])
+        self.runner = resources.enter_context(open_runner(pings, settings, span_us, where))
+        self.pings, self.fleets = self.runner.pings, self.runner.fleets
         # No name leads to this file, so only what was pickled here is ever unpickled.
         self._file = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self.hints = list(hints.switched_off(settings, selection))
@@ -64,18 +64,18 @@ class Recording:
     def restart(self, observe: Callable[[Step], None] | None = None) -> None:
         """With `observe`, which sees more than the events, it runs to the end."""
         self._require_open()
-        self.engine = FleetEngine(self.settings, self.selection)
-        self._begin()
+        self._begin(for_map=bool(observe))
         if observe:
             while not self.is_complete:
                 observe(self._advance())
             self._require_usable()
 
-    def _begin(self) -> None:
-        self._run = self.engine.run(self.pings.batches(), self.fleets)
+    def _begin(self, *, for_map: bool = False) -> None:
+        self._run = self.runner.steps(self.selection, Use.READ, for_map=for_map)
         self._starts, self._end = array("q"), 0
         self.tally = Tally(self.settings, self.selection)
-        self.tally.add_rejects(self.reading_rejects)
+        for rejects in self.runner.reading_rejects():
+            self.tally.add_rejects(rejects)
         self.is_complete = self._is_broken = False
 
     def _advance(self) -> Step:
@@ -112,6 +112,5 @@ class Recording:
             raise EngineError("This replay is closed. Call `replay` again.")
 
     def _require_usable(self) -> None:
-        taken = self.engine.ticker.accepted + self.engine.ticker.duplicates
-        if diagnosis := self.pings.diagnose(taken, self.tally.all_rejects):
+        if diagnosis := self.pings.diagnose(self.runner.taken, self.tally.all_rejects):
             raise InputError(diagnosis)

@@ -1,7 +1,8 @@
 """A sweep replays pings under many settings, and compares the outcomes in a table.
 
-`grid.py` makes the settings, `runs.py` takes them through the ticks side by side, `sharing.py` lets
-them share each analyzer that their differences do not reach, and `outcomes.py` makes the rows.
+`grid.py` makes the settings, and `runs.py` sorts them into passes. `passes.py` takes those through
+the ticks side by side, `sharing.py` lets them share each analyzer that their differences do not
+reach, and `outcomes.py` makes the rows. `on_dask.py` runs several passes at once.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +12,7 @@ import polars as pl
 from stream_engine.api import SettingsLike, settings_of
 from stream_engine.core.analyzer import Selection
 from stream_engine.feeds.span import TimeLike
+from stream_engine.runners import Where
 from stream_engine.sweeps.runs import Sweep
 
 
@@ -22,6 +24,8 @@ def sweep(
     only: str | Sequence[str] = (),
     since: TimeLike = None,
     until: TimeLike = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> pl.DataFrame:
     """One row for each combination of values, with the counts that `replay` would give.
 
@@ -32,6 +36,9 @@ def sweep(
         only: Count the events whose names begin so, and skip the work that only others need.
         since: Leave out earlier pings. A time with no zone is in `input.timezone`, or else UTC.
         until: Leave out the pings from this time on.
+        workers: Divide the runs among so many Dask workers on this machine.
+        scheduler: Or among those of the Dask cluster at this address.
     """
     selection = Selection((only,) if isinstance(only, str) else tuple(only))
-    return Sweep(settings_of(settings), vary, selection).run(pings, since, until)
+    where = Where(workers, scheduler)
+    return Sweep(settings_of(settings), vary, selection).run(pings, since, until, where=where)

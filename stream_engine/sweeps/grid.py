@@ -5,9 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
-
-from stream_engine.configuration import validate_settings
+from stream_engine.configuration import given_values, validate_settings
 from stream_engine.core.errors import InputError
 from stream_engine.core.settings import Settings
 from stream_engine.core.settings.base import FileContent
@@ -30,7 +28,7 @@ def grid(base: Settings, vary: Mapping[str, Iterable[object]]) -> list[Variant]:
         raise InputError(f"That is {count:,} combinations. The limit is {MAX_COMBINATIONS:,}.")
     variants = []
     for values in product(*choices.values()):
-        given = _given(base)
+        given = given_values(base)
         for name, value in zip(choices, values, strict=True):
             section, key = name.split(".")
             given.setdefault(section, {})[key] = value
@@ -46,12 +44,6 @@ def _values(name: str, given: Iterable[object]) -> list[object]:
     if not (values := list(given) if is_list else []):
         raise InputError(f"{name} needs a list of values to try.")
     return values
-
-
-def _given(model: BaseModel) -> dict[str, Any]:
-    """Only what was set, since some defaults follow from other settings."""
-    given = {name: getattr(model, name) for name in model.model_fields_set}
-    return {name: _given(v) if isinstance(v, BaseModel) else v for name, v in given.items()}
 
 
 def _shown(settings: Settings, name: str) -> Any:

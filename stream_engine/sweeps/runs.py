@@ -1,32 +1,30 @@
-"""Takes a sweep's runs through the ticks side by side, so that they share all the work they can."""
+"""Sorts a sweep's runs into passes, and makes the table."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
-from stream_engine.core.analyzer import Analyzer, Selection
-from stream_engine.core.cleaning import Cleaned
-from stream_engine.core.clusters import ClusteredTick, Clusters
-from stream_engine.core.doubts import NO_DOUBTS, Doubts
+from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import InputError
-from stream_engine.core.health.monitor import FeedMonitor
-from stream_engine.core.pings import Pings
+from stream_engine.core.fleets import require_one_fleet
 from stream_engine.core.settings import Settings
-from stream_engine.core.settings.snapshots import ClusterSettings
-from stream_engine.core.tick import Snapshot, Tick
 from stream_engine.engine.declarations import running
-from stream_engine.engine.stages import Detector, Shard
-from stream_engine.engine.tick_builder import TickBuilder
-from stream_engine.feeds.files import FileFeed, open_pings
+from stream_engine.feeds.files import Feed
 from stream_engine.feeds.span import FeedSpan, TimeLike, span_us
+from stream_engine.runners import HERE, Where, open_runner
+from stream_engine.runners.local import LocalRunner
+from stream_engine.runners.runner import Runner, ShowShare
 from stream_engine.sweeps.grid import grid
-from stream_engine.sweeps.outcomes import Outcome, Row
-from stream_engine.sweeps.sharing import Pool, Reads
+from stream_engine.sweeps.outcomes import Row
+from stream_engine.sweeps.passes import Pass, PassResult
+from stream_engine.sweeps.sharing import Reads
+
+if TYPE_CHECKING:
+    from stream_engine.runners.on_dask.runner import DaskRunner
 
 MAX_SIDE_BY_SIDE = 25
-"""Each run may hold as much state as a replay does. Any more wait for a further pass."""
+"""Each run may hold as much state as a replay. Any more, for one worker, wait for a later pass."""
 
 
 class Sweep:
@@ -51,7 +49,8 @@ class Sweep:
         pings: object,
         since: TimeLike = None,
         until: TimeLike = None,
-        show_share: Callable[[float], None] = lambda _: None,
+        show_share: ShowShare = lambda _: None,
+        where: Where = HERE,
     ) -> pl.DataFrame:
         rows: dict[int, Row] = {}
 
@@ -61,89 +60,50 @@ class Sweep:
         while waiting := [place for place in range(len(self._runs)) if place not in rows]:
             first = self._runs[waiting[0]]
             span = span_us(since, until, first.input)
-            with open_pings(pings, first.input) as feed:
-                kept = FeedSpan(feed, span)
-                self.notes |= dict.fromkeys(kept.notes)
+            with open_runner(pings, first, span, where) as runner:
+                require_one_fleet(first.input, "A sweep", runner.fleets)
+                self.notes |= dict.fromkeys(runner.pings.notes)
+                feed = runner.pings.feed
                 waiting = [each for each in waiting if _reads_alike(first, self._runs[each], feed)]
                 while waiting := [place for place in waiting if place not in rows]:
                     snapshot = self._runs[waiting[0]].snapshot
                     alike = [each for each in waiting if self._runs[each].snapshot == snapshot]
-                    runs = [self._runs[place] for place in alike[:MAX_SIDE_BY_SIDE]]
-                    rows.update(zip(alike, self._pass(runs, kept, feed, show), strict=False))
+                    runs = [self._runs[each] for each in alike[: MAX_SIDE_BY_SIDE * runner.threads]]
+                    rows.update(zip(alike, self._rows(runs, runner, show), strict=False))
         table = [each.shown | rows[place] for place, each in enumerate(self.variants)]
         return pl.DataFrame(table, infer_schema_length=None)
 
-    def _pass(
-        self,
-        all_settings: Sequence[Settings],
-        pings: FeedSpan,
-        feed: FileFeed,
-        show: Callable[[float], None],
-    ) -> list[Row]:
-        """No rows if a new read has proved the sharing wrong."""
-        reads, known = self._reads, len(self._reads)
-        pool, builder = Pool(reads), TickBuilder(all_settings[0])
-        runs = [_Run(each, self._selection, pool, self._names) for each in all_settings]
-        if len(reads) > known:
-            return []
-        builder.monitor = monitors = _Monitors(all_settings if reads.are_doubts_read() else ())
-        rejected = Counter(feed.rejects.counts())
-        for tick in builder.ticks_of(pings.batches()):
-            rejects = builder.take_rejects()
-            rejected += rejects.counts()
-            clusters: dict[ClusterSettings, Clusters] = {}
-            for run in runs:
-                doubts = monitors.doubts.get(run.settings.cluster.radius_m, NO_DOUBTS)
-                own = replace(tick, rejected=rejects.counts_by_label(), doubts=doubts)
-                run.advance(own, reads, clusters)
-                if len(reads) > known:
-                    return []
-            show(len(runs) * (builder.accepted + builder.duplicates) / pings.total)
-        rejected += builder.take_rejects().counts()
-        if diagnosis := pings.diagnose(builder.accepted + builder.duplicates, rejected):
+    def _rows(self, runs: Sequence[Settings], runner: Runner, show: ShowShare) -> list[Row]:
+        def show_taken(taken: int) -> None:
+            show(len(runs) * taken / runner.pings.total)
+
+        if isinstance(runner, LocalRunner):
+            results = [self._pass_here(runs, runner.pings, show_taken)]
+        else:
+            from stream_engine.sweeps.on_dask import passes_on_dask
+
+            on_dask = cast("DaskRunner", runner)
+            results = passes_on_dask(on_dask, runs, self._selection, self._names, show_taken)
+        rejected = sum((each.counts() for each in runner.reading_rejects()), results[0].rejected)
+        if diagnosis := runner.pings.diagnose(results[0].taken, rejected):
             raise InputError(diagnosis)
-        rows = [run.finish(builder.last_pings, builder.accepted) for run in runs]
-        return [] if len(reads) > known else rows
+        return [row for result in results for row in result.rows]
+
+    def _pass_here(
+        self, runs: Sequence[Settings], pings: FeedSpan, show_taken: Callable[[int], None]
+    ) -> PassResult:
+        while True:
+            attempt = Pass(runs, self._selection, self._names, self._reads)
+            for batch in pings.batches():
+                attempt.add(batch)
+                if attempt.is_void:
+                    break
+                show_taken(attempt.taken)
+            if result := attempt.finish():
+                return result
 
 
-class _Run:
-    def __init__(
-        self, settings: Settings, selection: Selection, pool: Pool, names: Sequence[str]
-    ) -> None:
-        self.settings, self._outcome = settings, Outcome(names)
-        self._analyzers: list[Analyzer] = []
-        make = pool.maker(self._analyzers)
-        self._shard = Shard(settings, selection, make)
-        self._detector = Detector(settings, selection, make)
-
-    def advance(self, tick: Tick, reads: Reads, clusters: dict[ClusterSettings, Clusters]) -> None:
-        self._outcome.observe(self._shard.advance(tick))
-        tick, rules = reads.watched_tick(tick, None), self.settings.cluster
-        if rules not in clusters and (made := self._detector.cluster(tick)):
-            clusters[rules] = made.clusters
-        clustered = ClusteredTick(tick, clusters[rules]) if rules in clusters else None
-        self._outcome.observe(self._detector.advance(tick, self._shard.values, clustered))
-
-    def finish(self, last_pings: Pings, taken: int) -> Row:
-        for stage in (self._shard, self._detector):
-            self._outcome.observe(stage.finish(last_pings))
-        return self._outcome.row(taken, self._detector.values, self._analyzers)
-
-
-class _Monitors(FeedMonitor):
-    """Follows the same cleaned pings under each `cluster.radius_m`."""
-
-    def __init__(self, all_settings: Sequence[Settings]) -> None:
-        self._monitors = {each.cluster.radius_m: FeedMonitor(each) for each in all_settings}
-        self.doubts: dict[float, Doubts] = {}
-
-    def advance(self, tick_s: int, cleaned: Cleaned, snapshot: Snapshot) -> Doubts:
-        for radius_m, monitor in self._monitors.items():
-            self.doubts[radius_m] = monitor.advance(tick_s, cleaned, snapshot)
-        return NO_DOUBTS
-
-
-def _reads_alike(first: Settings, other: Settings, feed: FileFeed) -> bool:
+def _reads_alike(first: Settings, other: Settings, feed: Feed) -> bool:
     """`cluster.radius_m` rejects fixes only in a feed that states their accuracy."""
     if "accuracy" in feed.findings.qualifiers:
         return other.input == first.input

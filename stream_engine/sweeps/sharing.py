@@ -8,7 +8,7 @@ sharing wrong, and the runs start again with that knowledge. Nearly all come bef
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ from stream_engine.core.tick import Tick
 from stream_engine.engine.declarations import is_on
 
 Watched = TypeVar("Watched")
+Known = Mapping[Hashable, frozenset[tuple[str, str]]]
 
 _DOUBTS = ("tick", "doubts")
 _EVERY_FIELD = "__dict__"
@@ -31,7 +32,7 @@ _EVERY_FIELD = "__dict__"
 class Reads:
     """Which of the settings that differ between the runs each analyzer has read."""
 
-    def __init__(self, runs: Sequence[Settings]) -> None:
+    def __init__(self, runs: Sequence[Settings], known: Known | None = None) -> None:
         self.differing: dict[str, set[str]] = defaultdict(set)
         for name, section in runs[0]:
             for key, value in section if isinstance(section, Section) else ():
@@ -39,6 +40,16 @@ class Reads:
                     self.differing[name].add(key)
         self._read: dict[Hashable, set[tuple[str, str]]] = defaultdict(set)
         self._classes: dict[tuple[Hashable, str], type] = {}
+        self.learn(known or {})
+
+    @property
+    def known(self) -> Known:
+        return {reader: frozenset(read) for reader, read in self._read.items()}
+
+    def learn(self, known: Known) -> None:
+        """What was read in another process."""
+        for reader, read in known.items():
+            self._read[reader] |= read
 
     def __len__(self) -> int:
         return sum(map(len, self._read.values()))

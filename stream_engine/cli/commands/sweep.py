@@ -3,7 +3,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Only, Overrides, Since, Until
+from stream_engine.cli.options import (
+    Config,
+    Fleet,
+    Only,
+    Overrides,
+    Scheduler,
+    Since,
+    Until,
+    Workers,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,28 +37,34 @@ def command(
             help="Write the whole table: .csv, .parquet, or else JSON Lines; - is standard output.",
         ),
     ] = None,
+    fleet: Fleet = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
     """Replay files under several settings, and compare what each finds."""
     from stream_engine.cli.output import check_output, write_file
-    from stream_engine.cli.terminal import console, progress_bars
+    from stream_engine.cli.terminal import console, progress_bars, share_shown
     from stream_engine.configuration import load_settings
     from stream_engine.core.analyzer import Selection
     from stream_engine.core.errors import InputError
+    from stream_engine.runners import Where
     from stream_engine.sweeps.runs import Sweep
 
     choices: dict[str, list[str]] = {}
     for name, _, listed in (each.partition("=") for each in vary):
         values = (value.strip() for value in listed.split(","))
         choices.setdefault(name.strip(), []).extend(filter(None, values))
-    sweep = Sweep(load_settings(config, overrides), choices, Selection(tuple(only or ())))
+    sweep = Sweep(load_settings(config, overrides, fleet), choices, Selection(tuple(only or ())))
     check_output(out, files)
     if out and out.suffix.lower() in (".gpkg", ".geojson"):
         raise InputError("A sweep's table has no geometry. Write it as .csv or .parquet.")
     with progress_bars() as progress:
         task = progress.add_task("Sweeping", total=1)
-        table = sweep.run(files, since, until, lambda done: progress.update(task, completed=done))
+        table = sweep.run(
+            files, since, until, share_shown(progress, task), Where(workers, scheduler)
+        )
     for note in sweep.notes:
         console.print(note)
     if out:
