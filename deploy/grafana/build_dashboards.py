@@ -24,6 +24,7 @@ COLOURS = {"unusual": "#ff5c6c", "learning": "#ffc14d", "routine": "#62c98d", "m
 INCIDENT_COLUMNS = {
     "assessment": "string",
     "status": "string",
+    "feed": "string",
     "kind": "string",
     "summary": "string",
     "score": "number",

@@ -58,8 +58,8 @@ class HistorySearch {
         return answer;
       } catch (error) {
         if (!isWanted()) return null;
-        if (error.status !== 503) throw error;
-        this.#result.textContent = error.message;
+        if (error.status < 500) throw error;
+        this.#result.textContent = error.status === 503 ? error.message : "The engine does not answer.";
         await new Promise((resolve) => setTimeout(resolve, ASK_AGAIN_MS));
         if (!isWanted()) return null;
         this.#result.textContent = "";
@@ -90,13 +90,16 @@ class HistorySearch {
         hasMore ? button("More", () => this.#find(span)) : "",
         button("Clear", () => { this.#search = null; this.#result.textContent = ""; this.view.addPast((this.#found = [])); }));
     } catch (error) {
-      this.#result.textContent = error.status ? error.message : "The engine does not answer.";
+      this.#result.textContent = error.message;
     }
   }
 
   async #findLinked(id, timeS) {
     const query = { incident: id, ...(timeS !== null && { time: isoTimeOf(timeS) }) };
-    const answer = await this.#ask(query, () => this.view.frame && address.get("incident") === id).catch(() => null);
+    const isWanted = () => this.view.frame && address.get("incident") === id;
+    notify("Looking for the linked incident…");
+    const answer = await this.#ask(query, isWanted).catch(() => null);
+    if (this.view.frame) notify();
     if (answer?.histories.length) this.view.addPast([...this.#found, ...answer.histories]);
   }
 }
