@@ -3,7 +3,7 @@
 from tests.support.scenes import settings_with
 
 OBJECT_RGB, PATH_RGB = [156, 199, 245], [69, 224, 208]
-TRAIL_RGB, EARLIER_RGB = [230, 236, 243], [255, 159, 90]
+EARLIER_RGB = [255, 159, 90]
 
 _COUNT_PIXELS = """([[red, green, blue], pane]) => {
     const canvas = document.querySelector(`.leaflet-${pane}-pane canvas`);

@@ -73,10 +73,11 @@ class IncidentDetail {
     const facts = {
       "Staying": isOpen && data.kind === "gathering" && `${count(data.staying)} of ${count(data.size)}`,
       [isOpen ? "Peak so far" : "Peak"]: data.kind !== "closure" && el(isOpen ? "span" : "span.peak", {}, count(data.peak_size)),
-      "In all": whole && [whole.when(view.clock), !kind.isDisruption && [" · up to ", el("span.peak", {}, count(whole.data.peak_size))]],
+      "In all": whole && [whole.when(view.clock), !kind.isDisruption && [" · up to ", el("span.peak", {}, count(whole.data.peak_size))], `. ${whole.ending}.`],
       "Classes": isOpen && Object.entries(data.classes).map(([name, size]) => `${count(size)} ${name}`).join(", "),
       "Score": data.score !== undefined && `${data.score.toFixed(1)}, where 1 is just unusual`,
       "Split from": data.split_from && link(data.split_from),
+      "Merged from": data.merged_from?.length > 0 && data.merged_from.map((other) => el("div", {}, link(other))),
       "Went on as": data.merged_into && link(data.merged_into),
       "Lat, lon": `${center[1].toFixed(5)}, ${center[0].toFixed(5)}`,
       "Id": id,
