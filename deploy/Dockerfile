@@ -2,7 +2,7 @@
 FROM python:3.11.14-slim-bookworm AS base
 
 FROM base AS build
-ARG EXTRAS=alerts,avro,mqtt,postgis
+ARG EXTRAS=alerts,avro,coasts,mqtt,postgis
 WORKDIR /source
 COPY LICENSE README.md pyproject.toml requirements.lock ./
 COPY stream_engine stream_engine

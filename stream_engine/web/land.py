@@ -14,7 +14,7 @@ import shapely
 from stream_engine.analyzers.incidents.gazetteer import places_within
 from stream_engine.analyzers.map_history.packing import pack
 from stream_engine.core.arrays import Floats, Floats32, Ints
-from stream_engine.web.shorelines import Resolution, lines_in
+from stream_engine.web.shorelines import THINNED_TO_M, Resolution, installed, lines_in
 
 MAX_POINTS = 12_000
 """Of a sheet's shores, and of its rivers. Past it, they are drawn more coarsely."""
@@ -41,9 +41,9 @@ class _Scale(NamedTuple):
 
 
 _SCALES = (
-    _Scale(360, 1024, "h", max_sheets=1, max_places=60, has_rivers=False),
-    _Scale(30, 512, "h", max_sheets=6, max_places=40, has_rivers=False),
-    _Scale(5, 1024, "h", max_sheets=8, max_places=40, has_rivers=True),
+    _Scale(360, 1024, "l", max_sheets=1, max_places=60, has_rivers=False),
+    _Scale(30, 512, "l", max_sheets=6, max_places=40, has_rivers=False),
+    _Scale(5, 1024, "i", max_sheets=8, max_places=40, has_rivers=True),
     _Scale(1, 4096, "f", max_sheets=12, max_places=200, has_rivers=True),
 )
 
@@ -51,7 +51,8 @@ _SCALES = (
 def land_around(places: Floats) -> list[str]:
     """The packed sheets for some (lon, lat), coarsest first."""
     sample = places[:: len(places) // _MAX_SAMPLE + 1]
-    return [_sheet(scale, *corner) for scale in _SCALES for corner in _corners(scale, sample)]
+    scales = (each._replace(resolution=installed(each.resolution)) for each in _SCALES)
+    return [_sheet(scale, *corner) for scale in scales for corner in _corners(scale, sample)]
 
 
 def _corners(scale: _Scale, places: Floats) -> list[list[int]]:
@@ -80,6 +81,7 @@ def _sheet(scale: _Scale, west: int, south: int) -> str:
             "south": south,
             "degrees": scale.degrees,
             "cell": cell,
+            "thinned_to_m": THINNED_TO_M[scale.resolution],
             "shores": _thinned(_in_cells(line, box, corner, cell) for line in shores),
             "rivers": _thinned(_in_cells(line, box, corner, cell) for line in rivers),
             "places": [

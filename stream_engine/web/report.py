@@ -116,7 +116,7 @@ class ReplayPage:
         timeline = {
             "rows": self._timeline.rows,
             "stops": [stop.progress for stop in stops],
-            "ticks": len(self._times_s),
+            "ticks": sum(period.from_s <= time_s <= period.to_s for time_s in self._times_s),
             "total_outages": len(outages),
             **period._asdict(),
         }

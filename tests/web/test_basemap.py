@@ -11,10 +11,12 @@ import shapely
 from playwright.sync_api import expect
 
 from stream_engine.results.cell import Map
+from stream_engine.web import shorelines
 from stream_engine.web.land import MAX_POINTS, land_around
 from stream_engine.web.page import features_page
+from tests.support import pages
 from tests.support.maps import TOKEN, live_map_of, rally, report_of, unpack
-from tests.support.scenes import HOME, settings_with
+from tests.support.scenes import HOME
 
 OSM_TILES = "https://tile.openstreetmap.org"
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs=")
@@ -29,7 +31,17 @@ _COLOUR_AT = """([x, y]) => {
 
 
 def local(**http):
-    return settings_with(http={"port": 0, **http}, prediction={"enabled": False})
+    return pages.local(http, prediction={"enabled": False})
+
+
+@pytest.fixture(params=["f", "i"], ids=["with the extra", "without it"])
+def finest(request, monkeypatch, tmp_path):
+    if request.param == "i":
+        for file in shorelines.files(shorelines._FOLDER).iterdir():
+            if not file.name.endswith("_f.dat"):
+                (tmp_path / file.name).symlink_to(file)
+        monkeypatch.setattr(shorelines, "files", lambda _: tmp_path)
+    return request.param
 
 
 def sheet_at(lon, lat, traffic):
@@ -52,6 +64,7 @@ def lines_of(sheet, name):
         pytest.param((-179.97, -16.85), (179.98, -16.75), id="Taveuni"),
     ],
 )
+@pytest.mark.usefixtures("finest")
 def test_land_and_water_are_where_they_are(on_land, on_water):
     for point, is_land in ((on_land, True), (on_water, False)):
         rings = [ring for ring in lines_of(sheet_at(*point, on_land), "shores") if len(ring) > 3]
@@ -60,6 +73,7 @@ def test_land_and_water_are_where_they_are(on_land, on_water):
         )
 
 
+@pytest.mark.usefixtures("finest")
 def test_an_inland_city_has_its_river_and_its_names():
     warsaw = 21.01, 52.23
     sheet = sheet_at(*warsaw, warsaw)
@@ -110,6 +124,15 @@ def test_the_coast_and_the_coordinates_cross_the_antimeridian(page, tmp_path):
     page.locator("textarea").press("Control+V")
     pasted = page.locator("textarea").input_value().split(", ")
     assert list(map(float, pasted)) == pytest.approx([lat, lon], abs=5e-4)
+
+
+def test_a_rough_coast_says_so_and_is_left_out_up_close(page, tmp_path, finest):
+    ship = {"geometry": {"type": "Point", "coordinates": (-122.35, 37.78)}}
+    open_file(page, tmp_path, features_page("Bay", {"features": [ship]}, local().http))
+    credit = page.locator(".leaflet-control-attribution")
+    expect(credit).to_contain_text("Coasts: " if finest == "f" else "Coasts, to 1 km: ")
+    ground = page.evaluate(_COLOUR_AT, centre_of(page.locator("#map")))
+    assert ground == ("water" if finest == "f" else None)
 
 
 def test_a_tap_gives_coordinates_on_a_phone(browser, tmp_path):
@@ -166,6 +189,7 @@ def test_streets_come_after_a_word_and_a_click_and_within_the_policy(tab, tile_s
         tab.goto(f"{server.url}?wall=1#token={TOKEN}")
         tab.locator(".card").click()
         expect(tab.locator("#streets")).to_contain_text("OpenStreetMap then learns this area")
+        expect(tab.locator(".leaflet-control-attribution")).to_contain_text("GSHHG")
         assert tab.outside == []
         tab.get_by_role("button", name="Streets").click()
         expect(tab.locator(".leaflet-tile-loaded").first).to_be_visible()

@@ -1,9 +1,10 @@
 // Draws the sheets that land.py wrote: water, rivers and the names of places. Land is the ground.
 
-const LAND_CREDIT = "Coasts: GSHHG (LGPL). Names: GeoNames (CC BY)";
+const LAND_CREDIT = "GSHHG (LGPL). Names: GeoNames (CC BY)";
 const LAND_MARGIN = 0.25;
 const MIN_SHEET_PX = 100;
 const MAX_CELL_PX = 10;
+const MAX_DOUBT_PX = 45;
 const MAX_PLACE_NAMES = 40;
 
 class LandLayer {
@@ -25,7 +26,8 @@ class LandLayer {
     const sheets = new Map(await Promise.all(packed.map(read)));
     if (packed !== this.#wanted) return;
     this.#sheets = sheets;
-    this.map.attributionControl.setPrefix(sheets.size ? `Leaflet | ${LAND_CREDIT}` : "Leaflet");
+    const isRough = [...sheets.values()].every((each) => each.doubt > 0);
+    this.map.attributionControl.setPrefix(sheets.size ? `Leaflet | Coasts${isRough ? ", to 1 km" : ""}: ${LAND_CREDIT}` : "Leaflet");
     this.#draw();
   }
 
@@ -43,7 +45,7 @@ class LandLayer {
       const top = sheet.top * worldPx - origin.y, width = sheet.width * worldPx, height = sheet.height * worldPx;
       if (top > size.y || top + height < 0 || width < MIN_SHEET_PX) continue;
       // Up close, a coarse coast would put ships on land.
-      const isFine = sheet.degrees === 1 || (sheet.cell / 360) * worldPx <= MAX_CELL_PX;
+      const isFine = sheet.degrees === 1 ? sheet.doubt * worldPx <= MAX_DOUBT_PX : (sheet.cell / 360) * worldPx <= MAX_CELL_PX;
       const first = sheet.left * worldPx - origin.x;
       for (let left = first - worldPx * Math.floor((first + width) / worldPx); left < size.x; left += worldPx) {
         if (isFine) paintSheet(pen, sheet, [left, top, width, height].map((each) => each * ratio), worldPx * ratio, ratio);
@@ -57,7 +59,7 @@ class LandLayer {
 }
 
 /** In Web Mercator, from the sheet's top left corner. */
-function readSheet({ west, south, degrees, cell, shores, rivers, places }) {
+function readSheet({ west, south, degrees, cell, thinned_to_m, shores, rivers, places }) {
   const left = mercatorX(west), top = mercatorY(south + degrees);
   const pathOf = (lines) => {
     const path = new Path2D();
@@ -72,6 +74,7 @@ function readSheet({ west, south, degrees, cell, shores, rivers, places }) {
   };
   return {
     left, top, degrees, cell, width: degrees / 360, height: mercatorY(south) - top, shores: pathOf(shores), rivers: pathOf(rivers),
+    doubt: thinned_to_m / (EQUATOR_M * Math.cos((Math.min(Math.abs(south + degrees / 2), 85) * Math.PI) / 180)),
     places: places.map(([name, lon, lat, people]) => ({ name, people, x: mercatorX(lon) - left, y: mercatorY(lat) - top })),
   };
 }
@@ -89,6 +92,10 @@ function paintSheet(pen, sheet, [left, top, width, height], worldPx, ratio) {
   pen.stroke(sheet.shores); // First, so that the land covers the line where the antimeridian cuts it.
   pen.fill(sheet.shores, "evenodd");
   pen.stroke(sheet.rivers);
+  if (sheet.degrees === 1 && sheet.doubt * worldPx > 4 * ratio) { // A rough coast is a band, and no line.
+    Object.assign(pen, { strokeStyle: colour("doubt"), lineWidth: sheet.doubt, lineJoin: "round" });
+    pen.stroke(sheet.shores);
+  }
   pen.restore();
 }
 
