@@ -65,6 +65,22 @@ def test_a_large_index_finds_the_best_match_nearly_always():
     assert (found == best).any(axis=1).mean() >= 0.9
 
 
+@pytest.mark.parametrize("copied_from", [0, 1500])
+def test_an_index_finds_the_same_whenever_it_begins_to_keep_copies(copied_from):
+    situations, queries = random_situations(3000, 0), random_situations(20, 1)
+    without, with_copies = Index(situations), Index(situations)
+    for start in range(0, len(situations), 100):
+        with_copies.expect(10_000 * (start >= copied_from))
+        for index in (without, with_copies):
+            index.remove(np.arange(max(start - 1100, 0), start - 1000))
+            index.add(np.arange(start, start + 100))
+            if index.is_worn:
+                index.build(np.arange(max(start - 1000, 0), start + 100))
+        np.testing.assert_equal(
+            *(each.nearest(queries, WEIGHTS) for each in (without, with_copies))
+        )
+
+
 def test_identical_situations_overflow_a_leaf_and_still_answer():
     situations = random_situations(1, 0).repeat(1000, axis=0)
     index = Index(situations)

@@ -6,6 +6,9 @@ Beis and Lowe, CVPR 1997) with the full dissimilarity. It is exact while the tre
 
 New rows go into free slots, or displace their leaf's oldest. The tree is built anew when too many
 have been displaced, so upkeep is constant per row on average.
+
+The copies take nearly as much memory as the history. So they are kept only once a tick has many
+look-ups. Until then, each look-up copies just the leaves that it scans, and finds the same.
 """
 
 from typing import NamedTuple
@@ -35,6 +38,7 @@ _LEAF_SLOTS, _LEAF_FILL = 128, 116
 _AXES = (0, 1, 2, WAY + 2, WAY + 3)
 _AXIS_WEIGHTS = (1.0, 1.0, 1.0, 0.25, 0.25)
 _JOB_LEAVES = 1024
+_MANY_LOOK_UPS = 128
 _REBUILD_SHARE = 1 / 32
 _FAR = np.float32(1e15)
 """The position of a free slot."""
@@ -48,7 +52,7 @@ class Tree(NamedTuple):
     row: Ints32
     """`[leaf, slot]`: a row of the history, or -1."""
     leaves: Floats32
-    """`[leaf, column, slot]`."""
+    """`[leaf, column, slot]`. Empty while no copies are kept."""
 
 
 class Index:
@@ -56,7 +60,14 @@ class Index:
         """`situations` is the history's own column."""
         self._situations = situations
         self._slot_of = np.zeros(len(situations), np.int32)
+        self._keeps_copies = False
         self.build(np.empty(0, np.int64))
+
+    def expect(self, look_ups: int) -> None:
+        """So many in this tick."""
+        if look_ups >= _MANY_LOOK_UPS and not self._keeps_copies:
+            self._keeps_copies = True
+            self._plant(*self._tree[:4])
 
     def follow(self, situations: Floats32) -> None:
         """The history's column again, after it may have grown."""
@@ -74,7 +85,7 @@ class Index:
         self._displaced = 0
 
     def _plant(self, child: Ints32, axis: Ints32, split: Floats32, row: Ints32) -> None:
-        leaves = np.zeros((len(row), COLUMNS, _LEAF_SLOTS), np.float32)
+        leaves = np.zeros((len(row) * self._keeps_copies, COLUMNS, _LEAF_SLOTS), np.float32)
         self._tree = Tree(child.copy(), axis.copy(), split.copy(), row.copy(), leaves)
         self._slot_of[:] = 0  # Rows left out must not point past the end of a smaller tree.
         on_threads(
@@ -90,7 +101,8 @@ class Index:
         leaf, slot = np.divmod(self._slot_of[rows], _LEAF_SLOTS)
         held = self._tree.row[leaf, slot] == rows
         self._tree.row[leaf[held], slot[held]] = -1
-        self._tree.leaves[leaf[held], 0, slot[held]] = _FAR
+        if self._keeps_copies:
+            self._tree.leaves[leaf[held], 0, slot[held]] = _FAR
 
     def visiting_order(self, queries: Floats32) -> Ints:
         """An order in which successive look-ups find their leaves in the processor's cache."""
@@ -98,7 +110,7 @@ class Index:
 
     def nearest(self, queries: Floats32, weights: Floats32) -> tuple[Ints32, Floats32]:
         """Up to `REFERENCES` rows for each query, padded with -1, and their dissimilarities."""
-        return _nearest(self._tree, queries, weights)
+        return _nearest(self._tree, self._situations, queries, weights)
 
     def save(self) -> State:
         tree = self._tree
@@ -182,19 +194,27 @@ def _partition(points: Floats32, rows: Ints32, axis: int, split: float) -> int:
 
 @kernel
 def _fill(tree: Tree, situations: Floats32, slot_of: Ints32, first: int) -> None:
-    address, row_bytes = layout(situations)
     for leaf in range(first, min(first + _JOB_LEAVES, len(tree.row))):
-        for row in tree.row[leaf]:
-            prefetch(address + max(row, 0) * row_bytes)
-            prefetch(address + (max(row, 0) + 1) * row_bytes - 1)
         for slot in range(_LEAF_SLOTS):
-            row = tree.row[leaf, slot]
-            if row < 0:
-                tree.leaves[leaf, 0, slot] = _FAR
-                continue
-            slot_of[row] = leaf * _LEAF_SLOTS + slot
-            for column in range(COLUMNS):
-                tree.leaves[leaf, column, slot] = situations[row, column]
+            if tree.row[leaf, slot] >= 0:
+                slot_of[tree.row[leaf, slot]] = leaf * _LEAF_SLOTS + slot
+        if len(tree.leaves):
+            _copy(situations, tree.row[leaf], tree.leaves[leaf])
+
+
+@kernel
+def _copy(situations: Floats32, rows: Ints32, leaf: Floats32) -> None:
+    address, row_bytes = layout(situations)
+    for row in rows:
+        prefetch(address + max(row, 0) * row_bytes)
+        prefetch(address + (max(row, 0) + 1) * row_bytes - 1)
+    for slot in range(_LEAF_SLOTS):
+        if rows[slot] < 0:
+            leaf[0, slot] = _FAR
+            continue
+        row = np.uint64(rows[slot])
+        for column in range(COLUMNS):
+            leaf[column, slot] = situations[row, column]
 
 
 @kernel
@@ -225,22 +245,31 @@ def _insert(tree: Tree, situations: Floats32, slot_of: Ints32, rows: Ints, leave
                 slot, greatest_age = other, age
         displaced += tree.row[leaf, slot] >= 0
         tree.row[leaf, slot], slot_of[row] = row, leaf * _LEAF_SLOTS + slot
-        for column in range(COLUMNS):
+        for column in range(COLUMNS if len(tree.leaves) else 0):
             tree.leaves[leaf, column, slot] = situations[row, column]
     return displaced
 
 
 @kernel
-def _nearest(tree: Tree, queries: Floats32, weights: Floats32) -> tuple[Ints32, Floats32]:
+def _nearest(
+    tree: Tree, situations: Floats32, queries: Floats32, weights: Floats32
+) -> tuple[Ints32, Floats32]:
     rows = np.full((len(queries), REFERENCES), -1, np.int32)
     found = np.zeros((len(queries), REFERENCES), np.float32)
     leaves = np.empty(SCANNED_LEAVES, np.int64)
     scanned = np.empty((SCANNED_LEAVES, _LEAF_SLOTS), np.float32)
     branches, keys = np.empty(PLACES, np.int32), np.empty(PLACES, np.int32)
+    copies = np.zeros((SCANNED_LEAVES, COLUMNS, _LEAF_SLOTS), np.float32)
+    in_order = np.arange(SCANNED_LEAVES)
     for index in range(len(queries)):
         query = queries[index]
         count = _nearest_leaves(tree, query, branches, keys, leaves)
-        dissimilarities(query, weights, tree.leaves, leaves[:count], scanned)
+        held, chosen = tree.leaves, leaves
+        if not len(held):
+            held, chosen = copies, in_order
+            for near in range(count):
+                _copy(situations, tree.row[leaves[near]], copies[near])
+        dissimilarities(query, weights, held, chosen[:count], scanned)
         limit, member = cut_off(scanned[:count].reshape(-1), REFERENCES), 0
         for near in range(count):
             for slot in range(_LEAF_SLOTS):

@@ -98,6 +98,7 @@ class SemiLazy(Predictor):
         ids = {"id": new.id} if self._own.explain else {}
         dropped = history.add(time_s, new, added, **ids)
         self._index.follow(history["situation"])
+        self._index.expect(len(motions))
         self._index.remove(dropped)
         start, self._indexed = self._indexed, history.ripe_end(time_s)
         self._index.add(self._with_future(start))
