@@ -43,6 +43,7 @@ def test_a_controller_acknowledges_mutes_and_undoes_and_a_failure_is_not_shown_a
     page.get_by_label("How long").select_option("for 15 min")
     button(page, "Mute").click()
     expect(panel).to_contain_text("Muted by Desk 2")
+    expect(page.locator(".card").first).to_contain_text("Muted until ")
     mute = desk.actions()[1]
     assert places.seconds(mute["until"]) - places.seconds(mute["time"]) in (900, 901)
     assert (mute["by"], mute["note"]) == ("Desk 2", "")
