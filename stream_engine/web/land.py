@@ -14,7 +14,7 @@ import shapely
 from stream_engine.analyzers.incidents.gazetteer import places_within
 from stream_engine.analyzers.map_history.packing import pack
 from stream_engine.core.arrays import Floats, Floats32, Ints
-from stream_engine.web.shorelines import THINNED_TO_M, Resolution, installed, lines_in
+from stream_engine.web.shorelines import ERROR_M, Resolution, installed, lines_in
 
 MAX_POINTS = 12_000
 """Of a sheet's shores, and of its rivers. Past it, they are drawn more coarsely."""
@@ -81,7 +81,7 @@ def _sheet(scale: _Scale, west: int, south: int) -> str:
             "south": south,
             "degrees": scale.degrees,
             "cell": cell,
-            "thinned_to_m": THINNED_TO_M[scale.resolution],
+            "error_m": ERROR_M[scale.resolution],
             "shores": _thinned(_in_cells(line, box, corner, cell) for line in shores),
             "rivers": _thinned(_in_cells(line, box, corner, cell) for line in rivers),
             "places": [

@@ -126,13 +126,15 @@ def test_the_coast_and_the_coordinates_cross_the_antimeridian(page, tmp_path):
     assert list(map(float, pasted)) == pytest.approx([lat, lon], abs=5e-4)
 
 
-def test_a_rough_coast_says_so_and_is_left_out_up_close(page, tmp_path, finest):
+def test_a_coast_says_how_good_it_is_and_is_left_out_up_close(page, tmp_path, finest):
     ship = {"geometry": {"type": "Point", "coordinates": (-122.35, 37.78)}}
     open_file(page, tmp_path, features_page("Bay", {"features": [ship]}, local().http))
-    credit = page.locator(".leaflet-control-attribution")
-    expect(credit).to_contain_text("Coasts: " if finest == "f" else "Coasts, to 1 km: ")
-    ground = page.evaluate(_COLOUR_AT, centre_of(page.locator("#map")))
-    assert ground == ("water" if finest == "f" else None)
+    error, steps_out = ("300 m", 2) if finest == "f" else ("1 km", 4)
+    expect(page.locator(".leaflet-control-attribution")).to_contain_text(f"Coasts, to {error}")
+    for _ in range(steps_out):
+        assert page.evaluate(_COLOUR_AT, centre_of(page.locator("#map"))) is None
+        page.get_by_label("Zoom out").click()
+    assert page.evaluate(_COLOUR_AT, centre_of(page.locator("#map"))) == "water"
 
 
 def test_a_tap_gives_coordinates_on_a_phone(browser, tmp_path):
@@ -141,8 +143,10 @@ def test_a_tap_gives_coordinates_on_a_phone(browser, tmp_path):
         open_file(page, tmp_path, report_of([rally()], local()))
         expect(page.locator("#status")).to_contain_text("Replay")
         centre, (x, y) = coordinates_in(page), centre_of(page.locator("#map"))
+        expect(page.locator("#coordinates")).to_be_hidden()
         page.touchscreen.tap(x - 90, y)
         expect(page.locator(".cross")).to_be_visible()
+        expect(page.locator("#coordinates")).to_be_visible()
         assert coordinates_in(page)[1] < centre[1]
         assert centre_of(page.locator(".cross")) == pytest.approx((x - 90, y), abs=2)
 

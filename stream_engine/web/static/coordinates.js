@@ -31,6 +31,7 @@ class Coordinates {
     const { lat, lng } = (this.#pointed ?? this.#kept ?? this.map.getCenter()).wrap();
     const text = `${lat.toFixed(5)}, ${lng.toFixed(5)}`;
     if (text !== this.#text.textContent) [this.#text.textContent, this.#copy.textContent] = [text, "Copy"];
+    this.element.classList.toggle("centre", !this.#pointed && !this.#kept);
     if (this.#kept && !this.#pointed) this.#cross.setLatLng(this.#kept).addTo(this.map);
     else this.#cross.remove();
   }

@@ -4,6 +4,7 @@ const LAND_CREDIT = "GSHHG (LGPL). Names: GeoNames (CC BY)";
 const LAND_MARGIN = 0.25;
 const MIN_SHEET_PX = 100;
 const MAX_CELL_PX = 10;
+const MIN_BAND_PX = 10;
 const MAX_DOUBT_PX = 45;
 const MAX_PLACE_NAMES = 40;
 
@@ -26,8 +27,8 @@ class LandLayer {
     const sheets = new Map(await Promise.all(packed.map(read)));
     if (packed !== this.#wanted) return;
     this.#sheets = sheets;
-    const isRough = [...sheets.values()].every((each) => each.doubt > 0);
-    this.map.attributionControl.setPrefix(sheets.size ? `Leaflet | Coasts${isRough ? ", to 1 km" : ""}: ${LAND_CREDIT}` : "Leaflet");
+    const errorM = Math.min(...Array.from(sheets.values(), (each) => each.errorM));
+    this.map.attributionControl.setPrefix(sheets.size ? `Leaflet | Coasts, to ${distance(errorM)}: ${LAND_CREDIT}` : "Leaflet");
     this.#draw();
   }
 
@@ -59,7 +60,7 @@ class LandLayer {
 }
 
 /** In Web Mercator, from the sheet's top left corner. */
-function readSheet({ west, south, degrees, cell, thinned_to_m, shores, rivers, places }) {
+function readSheet({ west, south, degrees, cell, error_m, shores, rivers, places }) {
   const left = mercatorX(west), top = mercatorY(south + degrees);
   const pathOf = (lines) => {
     const path = new Path2D();
@@ -74,7 +75,7 @@ function readSheet({ west, south, degrees, cell, thinned_to_m, shores, rivers, p
   };
   return {
     left, top, degrees, cell, width: degrees / 360, height: mercatorY(south) - top, shores: pathOf(shores), rivers: pathOf(rivers),
-    doubt: thinned_to_m / (EQUATOR_M * Math.cos((Math.min(Math.abs(south + degrees / 2), 85) * Math.PI) / 180)),
+    errorM: error_m, doubt: error_m / (EQUATOR_M * Math.cos((Math.min(Math.abs(south + degrees / 2), 85) * Math.PI) / 180)),
     places: places.map(([name, lon, lat, people]) => ({ name, people, x: mercatorX(lon) - left, y: mercatorY(lat) - top })),
   };
 }
@@ -92,7 +93,7 @@ function paintSheet(pen, sheet, [left, top, width, height], worldPx, ratio) {
   pen.stroke(sheet.shores); // First, so that the land covers the line where the antimeridian cuts it.
   pen.fill(sheet.shores, "evenodd");
   pen.stroke(sheet.rivers);
-  if (sheet.degrees === 1 && sheet.doubt * worldPx > 4 * ratio) { // A rough coast is a band, and no line.
+  if (sheet.degrees === 1 && sheet.doubt * worldPx > MIN_BAND_PX * ratio) { // A rough coast is a band, and no line.
     Object.assign(pen, { strokeStyle: colour("doubt"), lineWidth: sheet.doubt, lineJoin: "round" });
     pen.stroke(sheet.shores);
   }

@@ -103,7 +103,7 @@ function headingOf({ timeline: { from_s, to_s, total_outages }, outages }) {
 
 function omissionsOf({ timeline: { ticks, stray_pings, total_outages }, frames, outages }) {
   return [
-    frames.length < ticks && `The slider has ${count(frames.length)} of ${count(ticks)} moments. Incidents were followed through all.`,
+    frames.length < ticks && `The slider has ${count(frames.length)} of ${count(ticks)} moments; incidents use all.`,
     stray_pings > 0 && `Stray pings, far from this period: ${count(stray_pings)}.`,
     outages.length < total_outages && `The ${count(outages.length)} longest outages are marked.`,
   ].filter(Boolean);
