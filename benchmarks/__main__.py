@@ -18,6 +18,7 @@ BENCHMARKS = (
     "arrivals",
     "prediction",
     "search",
+    "map_page",
     "start",
     "tables",
     "sweep",

@@ -14,12 +14,13 @@ import orjson
 
 from stream_engine.analyzers.incidents.analyzer import IncidentNews
 from stream_engine.analyzers.incidents.census import Attributes
+from stream_engine.analyzers.incidents.gazetteer import timezone_at
 from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.analyzers.map_history.packing import pack
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.analyzers.routine import timezone_name
 from stream_engine.core.analyzer import Values
-from stream_engine.core.arrays import Keys
+from stream_engine.core.arrays import Floats, Keys
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Tick
 from stream_engine.web.land import land_around
@@ -81,11 +82,12 @@ class MapDocument:
 
     def document(self, frames: Sequence[MapFrame]) -> dict[str, Any]:
         settings, memory = self._settings, self.history.memory
+        places = self.history.roads.places()
         histories = msgspec.json.encode(list(memory.incidents.histories.values()))
         return {
             "version": VERSION,
             "name": settings.name,
-            "timezone": timezone_name(settings) or "UTC",
+            "timezone": timezone_name(settings) or _timezone_of(places) or "UTC",
             "interval_s": settings.snapshot.interval_s,
             "idle_s": settings.input.idle_s,
             "units_per_degree": UNITS_PER_DEGREE,
@@ -98,7 +100,12 @@ class MapDocument:
             "outages": memory.outages.spans,
             "histories": pack(orjson.Fragment(histories)),
             "roads": self.history.roads.packed(),
-            "land": land_around(self.history.roads.places()),
+            "land": land_around(places),
             "zones": self._zones,
             "frames": [list(frame) for frame in frames],
         }
+
+
+def _timezone_of(places: Floats) -> str | None:
+    """That of the middle of the traffic, as an alert takes that of its incident."""
+    return timezone_at(*np.median(places, axis=0)) if len(places) else None

@@ -20,6 +20,8 @@ _COUNT_PIXELS = """([[red, green, blue], pane]) => {
 
 
 def local(http=None, **sections):
+    """On a free port, and in UTC unless `incidents` has a time zone."""
+    sections = {"input": {"timezone": "UTC"}} | sections
     return settings_with(http={"port": 0, **(http or {})}, **sections)
 
 

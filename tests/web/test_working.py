@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +15,7 @@ from tests.support.arrivals import buses, line_settings, stop
 from tests.support.maps import TOKEN, report_of
 from tests.support.pages import EARLIER_RGB, OBJECT_RGB, local, pixels, topmost_dot
 from tests.support.places import circle, zone_file
-from tests.support.scenes import as_pings, place
+from tests.support.scenes import as_pings, events_of, place
 
 MINUTES = 40
 BUNCHING = {"enabled": True, "group_by": "line", "min_objects": 2, "diameter_m": 150}
@@ -53,7 +54,7 @@ def report_url(tmp_path_factory):
 
 @pytest.fixture
 def live(page):
-    """`live(minute)` serves the town up to then. `go_to(minute)` goes on, and waits for the page."""
+    """`live(minute)` serves the town up to then. Its `go_to` goes on, and waits for the page."""
 
     def start(minute, **http):
         settings = town_settings(**http)
@@ -88,7 +89,7 @@ def test_a_report_lists_what_is_over_as_over_and_last(page, report_url):
     page.get_by_role("button", name="All 3").click()
     titles = [re.compile(each) for each in ("Over capacity at Berth", "Gathering", "Bunching")]
     expect(page.locator(".card .title")).to_have_text(titles)
-    over = re.compile(r"Up to 2Unusual Over line 52300:00 to 00:16 · 16 min$")
+    over = re.compile(r"Up to 2 objectsUnusual Over line 52300:00 to 00:16 · 16 min$")
     expect(card(page, "Bunching")).to_have_text(over)
 
 
@@ -98,7 +99,7 @@ def test_reload_back_and_a_pasted_link_show_the_same(page, report_url):
         page.locator(each) for each in ("h2", "#clock", ".leaflet-control-scale")
     )
     card(page, "Bunching").click()
-    expect(page).to_have_title(re.compile("^Bunching 4 km NE of "))
+    expect(page).to_have_title(re.compile("^Bunching near Utting"))
     page.keyboard.press("-")
     expect(page).to_have_url(re.compile(r"view=15/48\.02"))
     link, zoomed_out = page.url, scale.inner_text()
@@ -188,9 +189,9 @@ def test_a_dot_inside_an_outline_can_be_clicked_and_so_can_the_outline(page, rep
 def test_news_is_told_and_takes_no_click_focus_or_selection(page, live):
     served = live(15)
     page.goto(served.url)
-    expect(page).to_have_title(re.compile(r"^\(1\) Bunching 4 km NE of "))
+    expect(page).to_have_title(re.compile(r"^\(1\) Bunching near Utting"))
     page.keyboard.press("ArrowDown")
-    expect(page).to_have_title(re.compile("^Bunching 4 km NE of "))
+    expect(page).to_have_title(re.compile("^Bunching near Utting"))
     expect(card(page, "Bunching")).to_be_focused()
     page.locator("#detail dd").last.select_text()
     incident = page.evaluate("String(getSelection())")
@@ -242,5 +243,10 @@ def test_zones_show_their_occupancy_and_arrivals(page, tmp_path):
     page.goto(f"{(tmp_path / 'line.html').as_uri()}#time=1970-01-01T01:02:00Z")
     page.get_by_role("button", name="Zones 2").click()
     expect(page.locator(".zone > button")).to_have_text(["Terminus 1 of 3", "Central 0 inside"])
-    # It left at 00:50, and takes 990 s to the zone's edge.
-    expect(page.locator(".arrivals li").first).to_contain_text("01:06 bus-10")
+    expect(page.locator("#clock")).to_contain_text("02:02 CET")  # The place's, as in an alert.
+    events = events_of([as_pings(buses(14))], settings, "arrival.expected")
+    *_, told = (each.data for each in events if each.subject == "bus-10" and each.time_s <= 3720)
+    times = (datetime.fromisoformat(told[key]) for key in ("expected_time", "earliest", "latest"))
+    expected, earliest, latest = (f"02:{time:%M}" for time in times)
+    soonest = f"{expected} bus-10 {earliest} to {latest}, {told['probability']:.0%} likely"
+    expect(page.locator(".arrivals li").first).to_have_text(soonest)

@@ -26,7 +26,8 @@ class Attention {
   }
 
   #notice() {
-    const { open, selected } = this.view;
+    const { open, selected, incidents, badgesOf } = this.view;
+    const isSeen = (id) => id === selected?.id || badgesOf(incidents.get(id).sighting).length > 0; // Here, or at another desk.
     const unusual = new Set(open.filter((each) => each.tone === "unusual").map((each) => each.id).reverse());
     for (const id of unusual) {
       if (this.#unusual?.has(id)) continue;
@@ -34,7 +35,7 @@ class Attention {
       if (this.#unusual) this.#told.add(id);
     }
     for (const ids of [this.#unseen, this.#told]) {
-      for (const id of ids) if (!unusual.has(id) || id === selected?.id) ids.delete(id);
+      for (const id of ids) if (!unusual.has(id) || isSeen(id)) ids.delete(id);
     }
     this.#unusual = unusual;
     if (selected?.id !== this.#ended) this.#ended = null;

@@ -25,7 +25,7 @@ class IncidentDetail {
     patch(byId("about"),
       this.#heading(incident.title),
       el("div.row", {}, incident.tags(this.view.badgesOf(incident.sighting)), el("small", {}, incident.when(clock))),
-      el("p.summary", {}, incident.data.summary),
+      el("p.summary", {}, incident.summary),
       incident.isOver && el("p.ending", {}, el("b", {}, "This is over. "), incident.ending && `${incident.ending}.`));
     patch(byId("facts"), this.#chart(incident), this.#members(incident), this.#facts(incident));
   }
@@ -50,7 +50,7 @@ class IncidentDetail {
     if (hasUsual) chart.line(2, "expected");
     if (data.capacity !== null) chart.level(data.capacity);
     if (fromS <= nowS && nowS < last) chart.mark(nowS);
-    return chart.scaled(kind.counts, data.capacity === null ? hasUsual && "usual" : "capacity", clock);
+    return chart.scaled(`${kind.counts}${kind.isDisruption ? ", at worst" : ""}`, data.capacity === null ? hasUsual && "usual" : "capacity", clock);
   }
 
   #members(incident) {

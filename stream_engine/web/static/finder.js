@@ -45,9 +45,8 @@ class Finder {
 
   #choose(id) {
     this.#input.value = "";
-    this.#input.focus({ preventScroll: true }); // The match that was clicked is about to go.
-    if (matchMedia("(pointer: coarse)").matches) this.#input.blur(); // Or its keyboard would hide the map.
     this.view.follower.follow(id, { zooms: true });
+    byId("object").focus({ preventScroll: true }); // A screen reader reads it, and a phone's keyboard goes.
   }
 }
 

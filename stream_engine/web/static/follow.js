@@ -117,7 +117,7 @@ class Follower {
       const ahead = fix.isPresent ? fix.path.map(({ lon, lat }) => at.distanceTo(basemap.latLng([lon, lat]))) : [];
       const zoom = map.getBoundsZoom(at.toBounds(2.5 * Math.max(1, ...ahead)));
       basemap.goTo(at, Math.min(zoom, Math.max(FOLLOW_ZOOM, map.getZoom())));
-    } else if (!map.getBounds().pad(-0.2).contains(at)) {
+    } else if (!map.getBounds().pad(-0.3).contains(at)) {
       basemap.goTo(at, map.getZoom());
     }
     this.#zooms = false;

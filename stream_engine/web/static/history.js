@@ -16,7 +16,7 @@ class HistorySearch {
     const onsubmit = (event) => {
       event.preventDefault();
       this.#found = [];
-      this.#find({ since: this.#since.value, until: this.#until.value });
+      this.#find({ since: view.clock.fromField(this.#since.value), until: view.clock.fromField(this.#until.value) });
     };
     byId("history").append(this.#reach, el("form", { onsubmit },
       el("label", {}, "From", this.#since), el("label", {}, "Until", this.#until), el("button", {}, "Find")), this.#result);
@@ -33,12 +33,10 @@ class HistorySearch {
   }
 
   async #begin() {
-    const { frame, doc } = this.view;
+    const { frame, clock } = this.view;
     if (!frame) return;
-    // Swedish dates are written as the field wants them.
-    const local = (timeS) => new Date(timeS * 1000).toLocaleString("sv", { timeZone: doc.timezone }).replace(" ", "T").slice(0, 16);
-    this.#since.value ||= local(frame.time_s - 86400);
-    this.#until.value ||= local(frame.time_s + 60);
+    this.#since.value ||= clock.toField(frame.time_s - 86400);
+    this.#until.value ||= clock.toField(frame.time_s + 60);
     if (!this.#reach.textContent) this.#reach.textContent = this.#memory();
     await this.#ask({ time: isoTimeOf(frame.time_s) }, () => this.view.frame).catch(() => {});
   }

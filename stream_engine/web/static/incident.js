@@ -53,7 +53,12 @@ class Incident {
     const { kind, zone, place } = this.data, near = place && (/^\d+ km /.test(place) ? place : `near ${place}`);
     const name = kind !== "flock" ? this.kind.name : this.shared ? "Bunching" : "Flock";
     if (!zone) return `${name} ${near ?? ""}`.trim();
-    return `${name} ${kind === "occupancy" ? "at" : "in"} ${zone}${near ? `, ${near}` : ""}`;
+    return `${name} ${kind === "occupancy" ? "at" : "in"} ${zone}${near && !near.includes(zone) ? `, ${near}` : ""}`;
+  }
+
+  /** A disruption's figures are those of its strongest evidence so far, which may be long past. */
+  get summary() {
+    return `${this.kind.isDisruption ? "At its worst: " : ""}${this.data.summary}`;
   }
 
   /** As in `line 523`. */
@@ -73,7 +78,7 @@ class Incident {
   /** Its size beside what to compare it with. Of one that is not open, only the peak means anything. */
   size() {
     const { size, peak_size, expected_size, capacity } = this.data;
-    if (!this.isOpen) return ["Up to ", el("b.peak", {}, count(peak_size)), capacity !== null && `, capacity ${count(capacity)}`];
+    if (!this.isOpen) return ["Up to ", el("b.peak", {}, count(peak_size)), " objects", capacity !== null && `, capacity ${count(capacity)}`];
     const usual = expected_size !== null && this.tone !== "learning" && `, usually ${count(expected_size)}`;
     return [el("b", {}, plural(size, "object")), capacity === null ? usual : `, capacity ${count(capacity)}`];
   }

@@ -59,12 +59,12 @@ class IncidentList {
   /** Live, those that are over: first what a search found. In a report all, the open ones first. */
   #others() {
     const { view } = this, isFound = (each) => view.found.has(each.id);
-    const others = [...view.incidents.values()].filter((each) => !each.isOpen && !each.isForecast);
     const byTone = (first, second) => urgencyOf(second.tone) - urgencyOf(first.tone);
     if (view.isLive) {
-      return others.sort((first, second) =>
-        isFound(second) - isFound(first) || byTone(first, second) || second.history.ended_s - first.history.ended_s);
+      return view.past.sort((first, second) => isFound(second) - isFound(first) || second.isOpen - first.isOpen ||
+        byTone(first, second) || second.history.ended_s - first.history.ended_s);
     }
+    const others = [...view.incidents.values()].filter((each) => !each.isOpen && !each.isForecast);
     others.sort((first, second) => byTone(first, second) || byUrgency(first.sighting, second.sighting));
     return [...view.open.filter((each) => each.history?.told.status !== "withdrawn"), ...others];
   }
@@ -90,7 +90,7 @@ class IncidentList {
   }
 
   #card(incident) {
-    const { view } = this, { id, tone, isOpen, kind, data } = incident;
+    const { view } = this, { id, tone, isOpen, kind } = incident;
     return el(`button.card.${tone}${isOpen ? "" : ".over"}`,
       {
         "data-id": id,
@@ -99,7 +99,7 @@ class IncidentList {
         onpointerenter: ({ pointerType }) => pointerType === "mouse" && view.preview(id),
       },
       el("b.title", {}, incident.title),
-      el("span.brief", {}, kind.isDisruption ? data.summary : incident.size()),
+      el("span.brief", {}, kind.isDisruption ? incident.summary : incident.size()),
       el("span.row", {}, incident.tags(view.badgesOf(incident.sighting)), el("small", {}, incident.when(view.clock))));
   }
 }

@@ -12,7 +12,7 @@ class LayerMenu {
     };
     const tone = ([name, words]) => el(`p.${name}`, {}, el("b.tone", {}, `${words.name} `), el("small", {}, words.meaning));
     const key = ([keys, does]) => el("p", {}, el("kbd", {}, keys), " ", el("small", {}, does));
-    const menu = el("details.box", { id: "layers" }, el("summary", {}, "Layers and key"),
+    const menu = el("details.box", { id: "layers" }, el("summary", {}, "Layers", el("span", {}, " and key")),
       Object.entries(LAYERS).map(toggle),
       el("div", {}, Object.entries(TONES).map(tone)),
       el("div.keys", {}, Object.entries(KEY_HELP).map(key)));

@@ -16,8 +16,9 @@ class MarkLayer {
     if (!traffic) return;
     if (selected?.isOpen) {
       const members = traffic.rowsOf(this.view.membersOf(selected).ids).map((row) => traffic.point(row));
-      pen.fillStyle = colour("text");
+      Object.assign(pen, { fillStyle: colour("text"), strokeStyle: colour(selected.tone), lineWidth: 3 });
       traceDiscs(pen, sight, members, () => 2.8);
+      pen.stroke();
       pen.fill();
     }
     const { fix, trail, earlier } = follower.marks;

@@ -57,8 +57,23 @@ function clockOf(timeZone, intervalS) {
   const hours = { hour: "2-digit", minute: "2-digit", second: intervalS % 60 ? "2-digit" : undefined };
   const day = { day: "numeric", month: "short" };
   const [time, date, dated] = [hours, day, { ...day, ...hours }].map(writer);
+  const full = writer({ weekday: "short", year: "numeric", ...day, ...hours });
+  // British English has the names of Europe's zones, and American English those of America's.
+  const zoneNames = ["en-GB", "en-US"].map((locale) => new Intl.DateTimeFormat(locale, { timeZone, timeZoneName: "short" }));
+  const zoneAt = (timeS) => {
+    const names = zoneNames.map((format) => format.formatToParts(timeS * 1000).at(-1).value);
+    return names.find((name) => !/\d/.test(name)) ?? names[0];
+  };
+  // Swedish dates are written as a datetime-local field wants them.
+  const toField = (timeS) => new Date(timeS * 1000).toLocaleString("sv", { timeZone }).replace(" ", "T").slice(0, 16);
+  const offsetS = (timeS) => secondsOf(`${toField(timeS)}Z`) - timeS;
   return {
-    full: writer({ weekday: "short", year: "numeric", ...day, ...hours, timeZoneName: "short" }),
+    full: (timeS) => `${full(timeS)} ${zoneAt(timeS)}`,
+    toField,
+    fromField(text) {
+      const asIfUtcS = secondsOf(`${text}Z`);
+      return isoTimeOf(asIfUtcS - offsetS(asIfUtcS - offsetS(asIfUtcS)));
+    },
     dated,
     time,
     near: (timeS, otherS) => (date(timeS) === date(otherS) ? time : dated)(timeS),

@@ -108,6 +108,11 @@ class View extends EventTarget {
     return this.frame && !this.selected ? this.#selectedId : null;
   }
 
+  /** The incidents that are over, and all that a search of the history found. */
+  get past() {
+    return [...this.incidents.values()].filter((each) => !each.isForecast && (each.isOver || this.found.has(each.id)));
+  }
+
   /** The incident whose card is pointed at. */
   get previewed() {
     return this.incidents.get(this.#previewedId);
