@@ -67,13 +67,13 @@ class IncidentDetail {
   }
 
   #facts(incident) {
-    const { data, history, isOpen, kind, id, sighting: { center } } = incident, { view } = this;
+    const { data, history, isOpen, id, sighting: { center } } = incident, { view } = this;
     const whole = isOpen && history?.told.end && new Incident(null, history, incident.nowS);
     const link = (other) => el("a", { href: address.with({ incident: other, view: null, object: null }) }, view.incidents.get(other)?.title ?? other);
     const facts = {
       "Staying": isOpen && data.kind === "gathering" && `${count(data.staying)} of ${count(data.size)}`,
       [isOpen ? "Peak so far" : "Peak"]: data.kind !== "closure" && el(isOpen ? "span" : "span.peak", {}, count(data.peak_size)),
-      "In all": whole && [whole.when(view.clock), !kind.isDisruption && [" · up to ", el("span.peak", {}, count(whole.data.peak_size))], `. ${whole.ending}.`],
+      "In all": whole && [whole.when(view.clock), whole.data.kind !== "closure" && [" · up to ", el("span.peak", {}, count(whole.data.peak_size))], `. ${whole.ending}.`],
       "Classes": isOpen && Object.entries(data.classes).map(([name, size]) => `${count(size)} ${name}`).join(", "),
       "Score": data.score !== undefined && `${data.score.toFixed(1)}, where 1 is just unusual`,
       "Split from": data.split_from && link(data.split_from),
