@@ -14,7 +14,7 @@ from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.analyzers.routine import local_timezone
 from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
 from stream_engine.cli.place_summary import PlaceSummary, fleet_cell, fleet_header
-from stream_engine.cli.terminal import console, plain_table, printable
+from stream_engine.cli.terminal import console, plain_table, printable, results
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.arrays import Floats
 from stream_engine.core.events import Event
@@ -81,19 +81,24 @@ class Summary:
         for line in tally.health_lines():
             console.print(f"Feed:   {line}")
         if self._settings.input.fleet:
-            console.print(self._fleet_table())
+            self._show(self._fleet_table())
         if self._largest:
-            console.print(self._gathering_table())
+            self._show(self._gathering_table())
         if lines := tally.no_gathering():
             console.print("", *lines, sep="\n")
         if incidents := self._incident_table():
-            console.print(incidents)
+            self._show(incidents)
         for table in self._places.tables():
-            console.print(table)
+            self._show(table)
         if scores := self._score_table():
             console.print(scores)
         for hint in (*hints.switched_off(self._settings, self._selection), *tally.shortfalls()):
             console.print(hint)
+
+    def _show(self, table: Table) -> None:
+        if self._settings.input.fleet:  # One more column must not cut the times short.
+            table.width = results.measure(table).maximum
+        console.print(table)
 
     def _local(self, time: int | str, fleet: str = "") -> str:
         return local_time(time, local_timezone(settings_for(self._settings, fleet)))

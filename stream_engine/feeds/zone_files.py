@@ -30,7 +30,7 @@ STOP_RADIUS_M = 100
 """Of a GTFS stop, unless its row has a `radius_m`."""
 MAX_ZONES = 500_000
 
-_PROPERTIES = ("mute", "capacity", "arrivals", "max_stay_s", "schedule", "radius_m")
+_PROPERTIES = ("mute", "capacity", "arrivals", "max_stay_s", "schedule", "radius_m", "fleet")
 _STOP_LAT = re.compile(r"(?i)stop.lat")
 
 _Feature = dict[str, Any]

@@ -133,3 +133,11 @@ def test_zones_and_time_zones_are_confined_to_their_fleet(pings):
         alone = replay(pings.filter(fleet=fleet), own, only=("visit", "incident"))
         assert without_fleet(mixed, fleet) == without_fleet(alone, "")
     assert {e["data"]["fleet"] for e in mixed if "Secret" in json.dumps(e)} == {FLEETS[1]}
+
+
+def test_a_zone_keeps_its_fleet_in_a_table(tmp_path):
+    square = '"POLYGON((9 48,10 48,10 49,9 48))"'
+    path = tmp_path / "zones.csv"
+    path.write_text(f"Name,Fleet,WKT\nYard,007,{square}\nPier,,{square}\nGate,7,{square}\n")
+    settings = validate_settings(BY_FLEET | {"incidents": {"zones": str(path)}})
+    assert [zone.name for zone in zones_of(settings_for(settings, "007"))] == ["Yard", "Pier"]

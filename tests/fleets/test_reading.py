@@ -41,6 +41,13 @@ def test_the_fleet_is_any_path():
     assert decode(message, fleet="@header.tenant+org.unit").attributes[FLEET] == ["acme/n"]
 
 
+def test_a_folder_or_a_file_can_be_a_fleet(tmp_path):
+    for name in ("acme/monday.csv", "zenith/tuesday.csv"):
+        write_table(tmp_path / name, [PING])
+    assert read(tmp_path, fleet="@folder").attributes[FLEET] == ["acme", "zenith"]
+    assert read(tmp_path, fleet="@file").attributes[FLEET] == ["monday", "tuesday"]
+
+
 def test_the_fleet_is_no_rival_of_the_id():
     ping = {"device": "van", "device_id": "acme", "time": PING["time"], "lon": 1, "lat": 2}
     assert decode(ping, fleet="device_id").rows[0][0] == "van"

@@ -12,7 +12,7 @@ START = datetime(2024, 5, 20, 15, tzinfo=UTC)
 
 _REAL = {
     "harbor": ("ais_ny_harbor", "*.csv.gz", "2020-12-03T15:00Z"),
-    "san-francisco": ("cabspotting_sf", "2008-05-20.csv.gz", "2008-05-20T15:00Z"),
+    "san-francisco": ("cabspotting_sf", "2008-05-20.csv.gz", "2008-05-20T07:00Z"),
     "warsaw": ("warsaw_buses", "*.csv.gz", "2024-02-19T14:42Z"),
 }
 
@@ -20,7 +20,7 @@ _REAL = {
 def three_real_fleets(minutes=100, objects=None):
     """So many minutes of each, from `START` and in time order. Each one's ids are 0, 1, 2...
 
-    Warsaw has 108 minutes, and the others 16 hours or more. `objects` limits each fleet.
+    Warsaw has 108 minutes, and the others a whole day. `objects` limits each fleet.
     """
     parts = []
     for fleet, (folder, name, first) in _REAL.items():

@@ -174,7 +174,7 @@ class Source:
         return io.TextIOWrapper(self.open(), encoding, errors="replace")
 
     def outside(self, name: str) -> str | None:
-        """The value of `@file`, `@path` or `@device`."""
+        """The value of `@file`, `@folder`, `@path` or `@device`."""
         return self._labels.get(name)
 
     @cached_property
@@ -183,7 +183,12 @@ class Source:
         device = (self.path.parent / stem).as_posix() if self.has_namesake else stem
         if match := _DEVICE_FOLDERS.search(whole):
             device = match[1] or match[2]
-        return {"@file": stem, "@path": whole, "@device": device}
+        return {
+            "@file": stem,
+            "@folder": self._absolute.parent.name,
+            "@path": whole,
+            "@device": device,
+        }
 
 
 def find_sources(
