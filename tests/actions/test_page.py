@@ -85,7 +85,7 @@ def test_a_zone_is_drawn_with_the_mouse_seen_and_deleted(page, lon, kind):
 
         button(page, "Drawn zones (1)").click()
         expect(page.locator("dialog li h3")).to_have_text(f"{MARKUP} muted, capacity 5")
-        button(page, "Delete").click()
+        button(page, "Delete").dblclick()
         button(page, "Really delete").click()
         expect(page.locator("path.drawn, dialog li")).to_have_count(0)
         assert desk.actions() == []

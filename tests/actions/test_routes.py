@@ -126,7 +126,8 @@ def test_another_website_cannot_act(desk, method, headers, status):
 
 
 def test_a_token_acts_only_if_and_where_it_may():
-    settings = quick_settings(http={"token": TOKEN}, input={"fleet": "operator"})
+    incidents = {"zones": places.zone_file(places.circle("Depot", 99, fleet="south"))}
+    settings = quick_settings(http={"token": TOKEN}, input={"fleet": "who"}, incidents=incidents)
     wall, north = (make_token(TOKEN, each) for each in (Access(False), Access(True, "north")))
     with desk_with_a_rally(settings) as desk:
         for path, body in (("zones", DEPOT), (f"incidents/{desk.incident}/acknowledgement", {})):
@@ -138,7 +139,7 @@ def test_a_token_acts_only_if_and_where_it_may():
         assert desk.ask("zones?fleet=west", "PUT", DEPOT, TOKEN).status == 404
         assert len(desk.actions("?fleet=north", token=wall)) == len(desk.records) == 2
         assert desk.actions("?fleet=south", token=wall) == []
-        (zone,) = desk.ask("zones.geojson", token=north).json["features"]
+        (zone,) = desk.ask("zones.geojson?with_file", token=north).json["features"]
         assert zone["properties"]["fleet"] == "north"
 
 

@@ -49,7 +49,7 @@ class Actions extends EventTarget {
   }
 
   time(isoTime) {
-    return clockOf(view.doc?.timezone ?? "UTC", 60).near(secondsOf(isoTime), server.status.now_s);
+    return (view.doc ? view.clock : clockOf("UTC", 60)).near(secondsOf(isoTime), server.status.now_s);
   }
 
   /** As in "Acknowledged by Desk 2 at 14:05". The user's text cannot reorder the words around it. */
@@ -65,7 +65,7 @@ class Actions extends EventTarget {
       const { digest, actions } = await server.ask("actions.json", { query: { unless: this.digest } });
       if (asked === this.#asked) Object.assign(this, { digest, rows: actions ?? this.rows });
     } catch (error) {
-      this.#isAbsent = error.status === 404; // The status line tells of any other trouble.
+      this.#isAbsent = error.status === 404 && !this.rows; // The status line tells of any other trouble.
     }
     this.#isAsking = false;
     this.dispatchEvent(new Event("change"));
@@ -74,6 +74,8 @@ class Actions extends EventTarget {
 
 const actions = new Actions();
 
+/** For a button whose meaning changes once it is pressed: a double click must not do both. */
+const once = (act) => ({ detail }) => detail > 1 || act();
 const field = (label, input) => el("label.field", {}, el("small", {}, label), input);
 
 /** The optional name and note of an action. */
@@ -96,11 +98,11 @@ class Signature {
 class ActionPanel {
   #done = el("div", { role: "status" });
   #signature = new Signature();
-  #acknowledge = el("button", { onclick: () => this.#toggle("acknowledgement", {}) });
+  #acknowledge = el("button", { onclick: once(() => this.#toggle("acknowledgement", {})) });
   #minutes = el("select", { ariaLabel: "How long to mute" }, ...Object.entries(MUTE_MINUTES).map(([value, words]) => el("option", { value, selected: value === "60" }, `for ${words}`)));
-  #mute = el("button", { onclick: () => this.#toggle("mute", { duration_s: 60 * this.#minutes.value }) });
+  #mute = el("button", { onclick: once(() => this.#toggle("mute", { duration_s: 60 * this.#minutes.value })) });
   #outcome = el("p.outcome", { role: "alert" });
-  #controls = el("div", {}, el("div.buttons", {}, this.#acknowledge, this.#mute, this.#minutes), this.#signature.element, this.#outcome);
+  #controls = el("div", {}, el("div.buttons", {}, this.#acknowledge, el("span.buttons", {}, this.#mute, this.#minutes)), this.#outcome, this.#signature.element);
   #byIncident = { acknowledgement: new Map(), mute: new Map() };
   #listed = "";
   #shown = "";
@@ -134,7 +136,7 @@ class ActionPanel {
 
   #show() {
     const { id, isOpen } = view.selected ?? {}, { acknowledgement, mute } = this.#byIncident;
-    const rows = [acknowledgement.get(id), mute.get(id)], shown = JSON.stringify(rows);
+    const rows = [acknowledgement.get(id), mute.get(id)], shown = JSON.stringify(rows.map((row) => row && [row, actions.time(row.time)]));
     if (shown !== this.#shown) {
       this.#shown = shown;
       this.#done.replaceChildren(
@@ -143,6 +145,7 @@ class ActionPanel {
       this.#acknowledge.textContent = rows[0] ? "Withdraw acknowledgement" : "Acknowledge";
       this.#mute.textContent = rows[1] ? "Unmute" : "Mute";
       this.#minutes.hidden = Boolean(rows[1]);
+      this.#signature.element.hidden = rows.every(Boolean);
     }
     const slot = byId("actions");
     for (const [element, isWanted] of [[this.#done, rows.some(Boolean)], [this.#controls, isOpen && actions.mayAct]]) {

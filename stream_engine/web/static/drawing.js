@@ -188,10 +188,10 @@ class DrawnZones {
       view.goTo(shape.getBounds().pad(0.3));
       this.#layer.removeLayer(shape);
     });
-    const remove = actionButton("Delete", async () => {
+    const remove = actionButton("Delete", once(async () => {
       if (remove.textContent === "Delete") remove.textContent = "Really delete";
       else if (await actions.send("zones", { method: "DELETE", query: { name: zone.zone } }, outcome)) close.focus();
-    });
+    }));
     return el("li", {}, el("h3", {}, el("bdi", {}, zone.zone), rules && el("small", {}, ` ${rules}`)),
       actions.credit("Drawn", zone), el("div.buttons", {}, show, actions.mayAct && remove));
   }
