@@ -63,7 +63,7 @@ def passes_on_dask(
         makers = [
             partial(_Passing, j, selection, names, k) for j, k in zip(parts, known, strict=True)
         ]
-        chains = [Chain(runner.cluster, "sweep", make) for make in makers]
+        chains = [Chain(runner.cluster, "sweep", make, [seat]) for seat, make in enumerate(makers)]
         submitted = partial(_submitted, chains, Checkpoints(chains))
         for futures in ahead(map(submitted, runner.windows(runs[0], WINDOW_ROWS)), _WINDOWS_AHEAD):
             taken, results, learned = zip(*runner.cluster.gather(futures), strict=True)

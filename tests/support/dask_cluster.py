@@ -57,7 +57,7 @@ class Processes(ExitStack):
                 stderr=log,
                 cwd=self.folder,
                 env=self.environment | environment,
-                start_new_session=True,
+                process_group=0,
             )
         self.callback(kill, child)
         return child

@@ -21,7 +21,7 @@ from stream_engine.runners.on_dask.parcel import Parcel
 MIN_CHECKPOINT_INTERVAL_S = 20.0
 MAX_CHECKPOINT_SHARE = 0.04
 """Of the time, spent waiting for checkpoints. A larger state is saved less often."""
-_MIN_STATE_BYTES = 32 << 20
+_MIN_STATE_BYTES = 64 << 20
 
 
 class Resumable(ABC):
@@ -87,21 +87,26 @@ class Link:
 
 
 class Chain:
-    """The client's end. `copies` are stages that keep the same state, and share other work."""
+    """The client's end. With several seats, each has a copy of the stage, in the same state.
+
+    Dask cannot know what moving a stage costs, so each task names the worker that has it.
+    """
 
     def __init__(
         self,
         cluster: Cluster,
         name: str,
         make: Callable[[], Resumable],
+        seats: Sequence[int],
         outputs: int = 1,
-        copies: int = 1,
     ) -> None:
         self._cluster, self._name, self._make, self._outputs = cluster, name, make, outputs
-        self._links = [cluster.submit("begin", Link, make) for _ in range(copies)]
+        self._seats = seats
+        self.resume(None)
 
     def advance(self, *inputs: Any, copy: int = 0) -> list[Future]:
-        result = self._cluster.submit(self._name, Link.advance, self._links[copy], *inputs)
+        link, at = self._links[copy], self._workers[copy]
+        result = self._cluster.submit(self._name, Link.advance, link, *inputs, at=at)
         self._links[copy], *outputs = self._cluster.parts(result, 1 + self._outputs)
         return outputs
 
@@ -109,8 +114,9 @@ class Chain:
         return self._cluster.submit("save", Link.saved, self._links[0])
 
     def resume(self, saved: Parcel[Any] | None) -> None:
-        held = self._cluster.hold(saved)
-        self._links = [self._cluster.submit("begin", Link, self._make, held) for _ in self._links]
+        submit, held = self._cluster.submit, self._cluster.hold(saved) if saved else None
+        self._workers = self._cluster.workers_at(self._seats)
+        self._links = [submit("begin", Link, self._make, held, at=at) for at in self._workers]
 
 
 class Checkpoints:

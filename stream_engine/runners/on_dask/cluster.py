@@ -7,7 +7,7 @@ import signal
 import tempfile
 import uuid
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -46,13 +46,27 @@ class Cluster:
     @property
     def threads(self) -> int:
         """How many tasks it can run at once."""
-        return max(1, sum(self._client.nthreads().values()))
+        return max(1, len(self._seats()))
+
+    def workers_at(self, seats: Sequence[int]) -> list[str | None]:
+        """Each thread is a seat. Numbers past the last seat go round again."""
+        workers = self._seats()
+        return [workers[seat % len(workers)] if workers else None for seat in seats]
+
+    def _seats(self) -> list[str]:
+        threads = sorted(self._client.nthreads().items())
+        return [worker for worker, count in threads for _ in range(count)]
 
     def submit(
-        self, name: str, work: Callable[..., Any], *arguments: Any, is_urgent: bool = False
+        self,
+        name: str,
+        work: Callable[..., Any],
+        *arguments: Any,
+        is_urgent: bool = False,
+        at: str | None = None,
     ) -> Future:
         """Tasks run in the order of submission, so that little waits in memory. Urgent ones are
-        short, or keep the client waiting, and go first."""
+        short, or keep the client waiting, and go first. `at` is a worker to prefer."""
         self._submitted += 1
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # `hold` means to.
@@ -63,6 +77,8 @@ class Cluster:
                 *arguments,
                 key=f"{name}-{uuid.uuid4().hex}",
                 priority=_URGENT * is_urgent - self._submitted,
+                workers=at and [at],
+                allow_other_workers=bool(at),
             )
 
     def parts(self, result: Future, count: int) -> list[Future]:

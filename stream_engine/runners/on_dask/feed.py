@@ -4,7 +4,7 @@ import copy
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice, pairwise
+from itertools import count, islice, pairwise
 from typing import NamedTuple, cast
 
 from stream_engine.core.arrays import Ints
@@ -75,7 +75,7 @@ class _Bundle:
     def __init__(self, feed: "WorkerFeed", sources: range) -> None:
         self.sources, self.given = sources, feed.reading.sequel()
         make = partial(_BundleReader, feed.settings, sources, self.given, sorting.BLOCK_BYTES)
-        chain = Chain(feed.cluster, "read", make, outputs=3)
+        chain = Chain(feed.cluster, "read", make, [next(feed.seats)], outputs=3)
         self._read_on = partial(chain.advance, feed.inputs)
         self._coming = self._read_on()
         self.pieces: list[Piece] = []
@@ -108,7 +108,7 @@ class WorkerFeed:
     ) -> None:
         self.cluster, self.settings = cluster, settings
         self.inputs = cluster.hold(Parcel(inputs))
-        self.reading = Reading(settings)
+        self.reading, self.seats = Reading(settings), count()
         self.pieces: list[Piece] = []
         self.rejects: list[Future] = []
         """Parcels, in the order of the rows."""

@@ -2,9 +2,9 @@
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import tee
+from itertools import accumulate, pairwise, starmap, tee
 from operator import attrgetter
 from typing import Any
 
@@ -62,7 +62,7 @@ class DaskRunner(Runner):
 
     def learn(self, learner: RoutineLearner) -> Iterator[int]:
         def results(group: _Group) -> Iterator[list[Any]]:
-            learning = group.chain("learn", partial(stages.Learning, self._job))
+            learning = group.chain("learn", partial(stages.Learning, self._job), [0])
             return group.results(lambda ticks: learning.advance(ticks, self._clusters(ticks)))
 
         for of_window in zip(*map(results, self._groups(WINDOW_ROWS)), strict=True):
@@ -77,7 +77,7 @@ class DaskRunner(Runner):
     def _groups(self, rows: int) -> list["_Group"]:
         """The fleets are dealt out, by size, into a group for each thread."""
         self.accepted = self.duplicates = 0
-        count = min(len(self.fleets), self.cluster.threads)
+        count = min(len(self.fleets), threads := self.cluster.threads)
         dealt: list[dict[str, int]] = [{} for _ in range(count)]
         loads = [0] * count
         sizes = {fleet: self.pings.feed.pings_by_fleet.get(fleet, 1) for fleet in self.fleets}
@@ -85,9 +85,11 @@ class DaskRunner(Runner):
             lightest = loads.index(min(loads))
             dealt[lightest][fleet] = self.fleets[fleet]
             loads[lightest] += pings
-        shares = [load / sum(loads) for load in loads]
-        copies = tee(self.windows(self._job.settings, round(rows / max(shares))), count)
-        return [_Group(self, self._job, *each) for each in zip(dealt, shares, copies, strict=True)]
+        # A group's part of the seats is its part of the pings, but at least one.
+        widths = [max(1, threads * load // sum(loads)) for load in loads]
+        seats = starmap(range, pairwise(accumulate(widths, initial=0)))
+        copies = tee(self.windows(self._job.settings, rows * sum(loads) // max(loads)), count)
+        return [_Group(self, self._job, *each) for each in zip(dealt, seats, copies, strict=True)]
 
     def _clusters(self, ticks: Future) -> Future:
         work = partial(stages.clusters_of, self._job.settings.cluster)
@@ -103,14 +105,16 @@ class DaskRunner(Runner):
     ) -> Iterator[Step]:
         job, cluster = self._job, self.cluster
         predicting = sharding = detecting = None
-        copies = min(round(cluster.threads * group.share), MAX_PREDICTORS)
+        copies = min(len(group.seats), MAX_PREDICTORS)
         if copies > 1 and any(each.provides is PredictedPaths for each in ran):
             make = partial(stages.Predicting, job, selection)
-            predicting = group.chain("predict", make, copies=copies)
+            predicting = group.chain("predict", make, range(copies))
         if any(each.per_object for each in ran):
-            sharding = group.chain("shard", partial(stages.Sharding, job, selection), outputs=2)
+            sharding = group.chain(
+                "shard", partial(stages.Sharding, job, selection), [-1], outputs=2
+            )
         if not for_map:
-            detecting = group.chain("detect", partial(stages.Detecting, job, selection))
+            detecting = group.chain("detect", partial(stages.Detecting, job, selection), [-2])
         needs_clusters = any(ClusteredTick in each.needs for each in ran)
         turns = deque(range(copies))
 
@@ -141,16 +145,19 @@ class _Group:
     """Fleets whose stages run in the same tasks."""
 
     def __init__(
-        self, runner: DaskRunner, job: Job, fleets: _Fleets, share: float, own: Iterator[Window]
+        self, runner: DaskRunner, job: Job, fleets: _Fleets, seats: range, own: Iterator[Window]
     ) -> None:
         self._runner, self._windows = runner, own
-        self.share = share
-        """Of all pings."""
+        self.seats = seats
         self._chains: list[Chain] = []
-        self._ticking = self.chain("ticks", partial(stages.Ticking, job, fleets), outputs=2)
+        self._ticking = self.chain("ticks", partial(stages.Ticking, job, fleets), [-1], outputs=2)
 
-    def chain(self, name: str, make: Callable[[], Resumable], **shape: int) -> Chain:
-        self._chains.append(Chain(self._runner.cluster, name, make, **shape))
+    def chain(
+        self, name: str, make: Callable[[], Resumable], seats: Iterable[int], outputs: int = 1
+    ) -> Chain:
+        """`seats` count within the group's own."""
+        own = [self.seats[seat % len(self.seats)] for seat in seats]
+        self._chains.append(Chain(self._runner.cluster, name, make, own, outputs))
         return self._chains[-1]
 
     def results(self, submit: _Submit) -> Iterator[list[Any]]:
