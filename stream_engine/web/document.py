@@ -100,10 +100,13 @@ class MapDocument:
             "outages": memory.outages.spans,
             "histories": pack(orjson.Fragment(histories)),
             "roads": self.history.roads.packed(),
-            "land": land_around(places),
+            "land": self._land(places),
             "zones": self._zones,
             "frames": [list(frame) for frame in frames],
         }
+
+    def _land(self, places: Floats) -> Sequence[object]:
+        return land_around(places)
 
 
 def _timezone_of(places: Floats) -> str | None:

@@ -50,9 +50,20 @@ _SCALES = (
 
 def land_around(places: Floats) -> list[str]:
     """The packed sheets for some (lon, lat), coarsest first."""
+    return draw_sheets(sheets_around(places))
+
+
+def sheets_around(places: Floats) -> list[list[int]]:
+    """Each one's side, west and south, in degrees."""
     sample = places[:: len(places) // _MAX_SAMPLE + 1]
-    scales = (each._replace(resolution=installed(each.resolution)) for each in _SCALES)
-    return [_sheet(scale, *corner) for scale in scales for corner in _corners(scale, sample)]
+    return [[scale.degrees, *corner] for scale in _SCALES for corner in _corners(scale, sample)]
+
+
+def draw_sheets(sheets: Iterable[list[int]]) -> list[str]:
+    scales = {
+        each.degrees: each._replace(resolution=installed(each.resolution)) for each in _SCALES
+    }
+    return [_sheet(scales[degrees], west, south) for degrees, west, south in sheets]
 
 
 def _corners(scale: _Scale, places: Floats) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """The views of the live map that a server hands out."""
 
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from stream_engine.analyzers.arrivals.zones import arrival_names
 from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.analyzers.map_history.incident_history import Sighting
 from stream_engine.core.analyzer import Values
+from stream_engine.core.arrays import Floats
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
 from stream_engine.core.tick import Tick
 from stream_engine.core.times import iso_time
 from stream_engine.web.arrivals import NO_ARRIVALS, ArrivalBoard, zone_keys
 from stream_engine.web.document import MapDocument
+from stream_engine.web.land import draw_sheets, sheets_around
 from stream_engine.web.traffic import MAX_OBJECTS, Detail
 
 _DETAIL = Detail(ids=True, paths=MAX_OBJECTS)
@@ -40,6 +43,10 @@ class View(NamedTuple):
     def size(self) -> int:
         """In bytes."""
         return sum(array.nbytes for array in self.save().values())
+
+    def document_with_land(self) -> object:
+        document = orjson.loads(self.document)
+        return document | {"land": draw_sheets(document["land"])}
 
     def save(self) -> State:
         return {
@@ -70,6 +77,10 @@ class LiveMap(MapDocument):
         document = self.document([frame]) | self.ids(values[Tick].snapshot.key)
         texts = orjson.dumps(document), orjson.dumps(rows)
         return View(frame.time_s, *texts, time.time(), arrivals)
+
+    def _land(self, places: Floats) -> Sequence[object]:
+        """Only which sheets. They would be most of a small fleet's view, and few views are seen."""
+        return sheets_around(places)
 
 
 def _row(sighting: Sighting, time_s: int) -> dict[str, Any]:

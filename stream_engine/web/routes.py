@@ -1,5 +1,6 @@
 """The live map's routes. docs/reference/http.md describes them."""
 
+import asyncio
 import contextlib
 import time
 from collections.abc import Iterator
@@ -54,7 +55,7 @@ class _Latest(NamedTuple):
 
 def map_routes(settings: Settings, source: MapSource) -> list[web.RouteDef]:
     http = settings[HttpSettings]
-    page = live_page(http)
+    page, drawing = live_page(http), asyncio.Lock()
 
     async def latest(request: web.Request, *, has_no_fleet: bool = False) -> _Latest:
         try:
@@ -98,7 +99,9 @@ def map_routes(settings: Settings, source: MapSource) -> list[web.RouteDef]:
         )
 
     async def show_document(request: web.Request) -> web.Response:
-        return json_response(orjson.Fragment((await latest(request)).known_view().document))
+        view = (await latest(request)).known_view()
+        async with drawing:
+            return json_response(await asyncio.to_thread(view.document_with_land))
 
     async def show_incidents(request: web.Request) -> web.Response:
         now = await latest(request)

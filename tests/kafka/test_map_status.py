@@ -6,6 +6,7 @@ import time
 
 from aiokafka import AIOKafkaProducer
 
+from stream_engine.core.fleets import FLEET
 from stream_engine.kafka.client.cluster import Topic, open_cluster
 from stream_engine.kafka.layout import Layout
 from stream_engine.kafka.settings import KafkaSettings
@@ -28,8 +29,8 @@ QUICK = {
 }
 
 
-def status_of(worker):
-    code, text = worker.get("/status.json")
+def status_of(worker, fleet=""):
+    code, text = worker.get(f"/status.json?fleet={fleet}")
     return json.loads(text) if code == 200 else {"feed": None}
 
 
@@ -60,6 +61,32 @@ def test_a_worker_that_is_killed_on_a_silent_feed_comes_back_silent(bootstrap):
         assert status_of(worker)["time"] == last["time"]
         assert status_of(worker)["age_s"] >= last["age_s"] >= 6
         wait_until(is_live, "a live map again")
+
+
+def test_each_fleet_has_its_own_status_map_and_history(bootstrap):
+    def send(rows, fleet):
+        pipeline.publish([as_pings(rows, **{FLEET: [fleet] * len(rows)})])
+
+    def has_statuses():
+        send([(f"cab-{n}", time.time(), *place(900 * n, 0)) for n in range(20)], "north")
+        feeds = {fleet: status_of(worker, fleet)["feed"] for fleet in ("north", "south", "west")}
+        return feeds == {"north": "live", "south": "silent", "west": "waiting"}
+
+    def history_of(fleet):
+        return json.loads(worker.get(f"/history.json?fleet={fleet}")[1])
+
+    settings = {"input.fleet": "fleet", "kafka.lanes": 2}
+    with Pipeline(bootstrap, QUICK | settings) as pipeline:
+        times_s = range(1_700_000_000, 1_700_000_030)
+        send([(f"cab-{n}", s, *place(9 * n, 0)) for s in times_s for n in range(20)], "south")
+        worker = pipeline.start_thread()
+        wait_until(has_statuses, "each fleet's status")
+        assert worker.get("/fleets.json") == (200, '["north","south"]')
+        (row,) = json.loads(worker.get("/incidents.json?fleet=south")[1])
+        assert (row["feed"], row["size"]) == ("silent", 20)
+        (found,) = history_of("south")["incidents"]
+        assert (found["id"], found["status"], found["peak_size"]) == (row["id"], "active", 20)
+        assert (history_of("north")["incidents"], history_of("north")["oldest"]) == ([], None)
 
 
 def test_any_fleets_view_is_found_among_thousands_in_bounded_memory(bootstrap, monkeypatch):

@@ -80,7 +80,7 @@ class HistorySearch {
       const answer = await this.#ask(search, () => search === this.#search);
       if (!answer) return;
       this.#found.push(...answer.histories);
-      this.view.addPast(this.#found);
+      this.view.addPast(this.#found, { listed: this.#found });
       const hasMore = answer.histories.length > 0 && this.#found.length < answer.total;
       const button = (label, onclick) => el("button", { onclick }, label);
       this.#result.replaceChildren(
@@ -98,7 +98,7 @@ class HistorySearch {
     notify("Looking for the linked incident…");
     const answer = await this.#ask(query, isWanted).catch(() => null);
     if (this.view.frame) notify();
-    if (answer?.histories.length) this.view.addPast([...this.#found, ...answer.histories]);
+    if (answer?.histories.length) this.view.addPast([...this.#found, ...answer.histories], { listed: this.#search && this.#found });
   }
 }
 

@@ -56,12 +56,12 @@ class IncidentList {
     this.render();
   }
 
-  /** Live, those that are over: first what a search found. In a report all, the open ones first. */
+  /** Live, those that are over, or what a search found. In a report all, the open ones first. */
   #others() {
-    const { view } = this, isFound = (each) => view.found.has(each.id);
+    const { view } = this, isListed = (each) => view.searched?.has(each.id) ?? true;
     const byTone = (first, second) => urgencyOf(second.tone) - urgencyOf(first.tone);
     if (view.isLive) {
-      return view.past.sort((first, second) => isFound(second) - isFound(first) || second.isOpen - first.isOpen ||
+      return view.past.filter(isListed).sort((first, second) => second.isOpen - first.isOpen ||
         byTone(first, second) || second.history.ended_s - first.history.ended_s);
     }
     const others = [...view.incidents.values()].filter((each) => !each.isOpen && !each.isForecast);

@@ -144,8 +144,10 @@ class View extends EventTarget {
     this.#outlines.render();
   }
 
-  /** Lists histories that the document does not hold, in place of those that were added before. */
-  addPast(histories) {
+  /** Lists histories that the document does not hold, in place of those that were added before. With
+      `listed`, the past list holds only those. */
+  addPast(histories, { listed = null } = {}) {
+    this.searched = listed && new Set(listed.map((each) => each.told.id));
     const own = [...this.histories].filter(([id]) => !this.found.has(id) || id === this.#selectedId);
     this.found = byIncidentId(histories);
     this.histories = new Map([...this.found, ...own]);
@@ -183,7 +185,7 @@ class View extends EventTarget {
 
   #forget() {
     Object.assign(this, { doc: null, frame: null, traffic: null, roads: null, borders: [], open: [] });
-    Object.assign(this, { histories: new Map(), found: new Map(), incidents: new Map() });
+    Object.assign(this, { histories: new Map(), found: new Map(), searched: null, incidents: new Map() });
     this.#selectedId = this.#previewedId = this.#peakMembers = null;
     [this.#frames, this.#unpacked] = [[], new Map()];
   }
