@@ -38,7 +38,7 @@ INCIDENT_COLUMNS = {
     "longitude": "number",
     "id": "string",
 }
-DELAY = 'time() - max(stream_engine_tick_timestamp_seconds{unit="detector"})'
+DELAY = 'time() - max(stream_engine_tick_timestamp_seconds{unit=~".*detector"})'
 
 
 class IncidentQuery(Builder[UnknownDataquery]):
@@ -132,7 +132,7 @@ def health() -> board.Dashboard:
     no_alerts = "(sum(stream_engine_alerts_active) or vector(0)) == bool 0"
     tick_seconds = f"histogram_quantile(0.95, {rate('tick_seconds_bucket', 'kind, le')})"
     panels = [
-        state("Feed", "max(stream_engine_feed_silent)", "Flowing", "Silent"),
+        state("Feed", "min(stream_engine_feed_silent)", "Flowing", "Silent"),
         state("Detector", no_detector, "Running", "Not running"),
         state("Alerts worker", no_alerts, "In charge", "None"),
         figure("Behind the clock", DELAY, "s", orange=300, red=600),

@@ -98,3 +98,16 @@ tests:
       - expr: count by (alertname, fault) (max_over_time(ALERTS{alertstate="firing"}[1h]))
         eval_time: 40m
         exp_samples: [{ labels: '{alertname="StreamEngineFeedFaulty", fault="frozen"}', value: 1 }]
+
+  - name: one fleet is stalled, and one lane of two is silent
+    interval: 1m
+    input_series:
+      - *detector
+      - *in_charge
+      - { series: 'stream_engine_feed_silent{unit="lane-0.ticks"}', values: 1x40 }
+      - { series: 'stream_engine_feed_silent{unit="lane-1.ticks"}', values: 0x40 }
+      - { series: 'stream_engine_fleet_stalled_since_seconds{unit="lane-1.ticks", fleet="north"}', values: 0x40 }
+    promql_expr_test:
+      - expr: count by (alertname, fleet) (max_over_time(ALERTS{alertstate="firing"}[1h]))
+        eval_time: 40m
+        exp_samples: [{ labels: '{alertname="StreamEngineFleetStalled", fleet="north"}', value: 1 }]

@@ -3,7 +3,7 @@ groups:
   - name: stream-engine
     rules:
       - alert: StreamEngineFeedSilent
-        expr: max(stream_engine_feed_silent) == 1
+        expr: min(stream_engine_feed_silent) == 1
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -11,14 +11,23 @@ groups:
 
       - alert: StreamEngineLagging
         expr: |
-          time() - max(stream_engine_tick_timestamp_seconds{unit="detector"}) > 600
-          unless max(stream_engine_feed_silent) == 1
+          time() - max(stream_engine_tick_timestamp_seconds{unit=~".*detector"}) > 600
+          unless min(stream_engine_feed_silent) == 1
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: >-
             Detection is {{ $value | humanizeDuration }} behind the clock, so incidents page late.
             If consumer lag is high, add workers. If not, check the feed's clock and time zone.
+
+      - alert: StreamEngineFleetStalled
+        expr: max by (fleet) (stream_engine_fleet_stalled_since_seconds)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            Pings of the fleet {{ $labels.fleet }} arrive, and none of its ticks closes. The worker's
+            log says why.
 
       - alert: StreamEngineRejectingPings
         expr: |
