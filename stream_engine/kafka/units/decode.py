@@ -50,6 +50,9 @@ MAX_BLOCK_AGE_S = 2
 GATHER_S_PER_FLEET = 0.01
 MAX_GATHER_S = 10
 """Each fleet in a commit has a fixed cost, so the more there are, the longer their pings gather."""
+GATHER_PER_COMMIT = 4
+"""They also gather for this many times as long as the last commit took, which spares a worker that
+is short of CPU."""
 MAX_RETRY_WAIT_S = 10
 BLOCKED_S = 2
 """Another producer's transaction that stays open for this long keeps a partition from idling."""
@@ -96,7 +99,7 @@ class DecodeUnit:
         self._gathered, self._uncommitted = _Gathered(), _Uncommitted()
         self._identity = InputIdentity(context, self._input, cursor.get("mark"))
         self._decoder.id_check.restore(cursor.get("ids", False))
-        self._unblocked_s = time.monotonic()
+        self._unblocked_s, self._commit_took_s = time.monotonic(), 0.0
         self._name = f"{self._input.topic}[{self._input.partition}]"
         self._watch = RejectWatch(self._decoder, self._name, settings)
         self._late_log = LateLog(self._input.topic, _LATE_CAUSE)
@@ -207,9 +210,10 @@ class DecodeUnit:
         self._age.note(int(stamps_ms.max()) / 1000, time.time())
 
     def _has_gathered(self) -> bool:
-        settings = self._context.settings
-        longest_s = min(MAX_GATHER_S, settings.input.idle_s / 4, settings.snapshot.interval_s / 4)
-        gather_s = min(GATHER_S_PER_FLEET * self._clocks.active_fleets, longest_s)
+        settings, fleets = self._context.settings, self._clocks.active_fleets
+        usual_s = min(GATHER_S_PER_FLEET * fleets, MAX_GATHER_S, settings.snapshot.interval_s / 4)
+        sparing_s = GATHER_PER_COMMIT * self._commit_took_s if fleets > 1 else 0
+        gather_s = min(max(usual_s, sparing_s), settings.input.idle_s / 4)
         return (
             self._context.stopping
             or self._uncommitted.received >= MAX_BLOCK_PINGS
@@ -248,7 +252,7 @@ class DecodeUnit:
 
     async def _commit(self) -> None:
         context, uncommitted, changes = self._context, self._uncommitted, FleetChanges()
-        sequence = self._store.cursor.get("sequence", 0)
+        sequence, started_s = self._store.cursor.get("sequence", 0), time.monotonic()
         blocks = await context.thread.run(self._take_blocks, sequence, changes)
         await self._store.commit(
             chain(blocks, self._sink.batches(uncommitted.events)),
@@ -262,6 +266,7 @@ class DecodeUnit:
             # The partition may be gone.
             {self._input: self._clocks.offset} if self._clocks.offset else None,
         )
+        self._commit_took_s = time.monotonic() - started_s
         self._uncommitted, rejects = _Uncommitted(), Rejects.concat(uncommitted.rejects)
         self._late_log.observe(rejects)
         context.metrics.received.inc(uncommitted.received)

@@ -84,13 +84,13 @@ class LaneWatch:
         context.show(metrics.last_tick, max(ticks_s, default=None))
         context.show(metrics.objects, sum(fleet.objects for fleet in fleets) if ticks_s else None)
         context.show(metrics.silent, len(silent) == len(fleets))
-        context.show(metrics.lag, sum(blocks.lag for blocks in self._logs))
         if "" in silent - self._silent:
             log.info("The feed is silent: every partition of the input is read and quiet.")
         self._news[_SILENT] += sorted(silent - self._silent - {""})
         self._silent = silent
         if names == [""] or time.monotonic() - self._told_s >= NEWS_S:
             self._told_s = time.monotonic()
+            context.show(metrics.lag, sum(blocks.lag for blocks in self._logs))
             watermark_us = max((fleet.merger.watermark_us for fleet in fleets), default=NO_TIME)
             if watermark_us != NO_TIME:
                 context.show(metrics.watermark, watermark_us / US_PER_S)

@@ -44,8 +44,7 @@ class _Fleet:
         self.rejected = Counter[str]()
 
     def take_block(self) -> Block:
-        none = Pings.concat([]), np.empty(0, np.bool_), np.empty(0, np.int64)
-        pings, early, arrival_us = zip(*(self.accepted or [none]), strict=True)
+        pings, early, arrival_us = zip(*(self.accepted or [_nothing()]), strict=True)
         self.accepted, self.told = [], self.progress
         return Block(
             Pings.concat(pings), np.concatenate(early), np.concatenate(arrival_us), self.progress
@@ -178,6 +177,10 @@ class FleetClocks:
         return (
             (progress.watermark_us - 1) / US_PER_S - snapshot.lookahead_s
         ) // snapshot.interval_s
+
+
+def _nothing() -> tuple[Pings, Bools, Ints]:
+    return Pings.concat([]), np.empty(0, np.bool_), np.empty(0, np.int64)
 
 
 def _by_fleet(pings: Pings) -> Iterator[tuple[str, Ints | slice, Pings]]:
