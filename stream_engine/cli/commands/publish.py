@@ -9,7 +9,7 @@ import typer
 from stream_engine.cli.options import Config, Fleet, Overrides
 from stream_engine.core.errors import EngineError, InputError
 
-_ADDRESS = re.compile(r"\s*[A-Za-z][\w+.-]*://")
+_ADDRESS = re.compile(r"\s*(?!s3://)[A-Za-z][\w+.-]*://")
 
 
 def command(

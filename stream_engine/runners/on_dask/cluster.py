@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 
 import dask
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed
+from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
 from stream_engine.core.errors import EngineError, InputError
@@ -104,7 +105,7 @@ def failure_explained() -> Iterator[None]:
         raise EngineError(
             "Several Dask workers died on the same task. They may need more memory."
         ) from None
-    except (CancelledError, CommClosedError):
+    except (CancelledError, ClosedClientError, CommClosedError):
         raise EngineError("The Dask scheduler is gone, or the job was cancelled there.") from None
 
 
@@ -125,7 +126,10 @@ def _start(stack: ExitStack, workers: int) -> Client:
     scratch.mkdir(0o700)
     threads = str(max(1, dask.system.CPU_COUNT // workers))
     shares = {n: os.environ.get(n, threads) for n in ("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")}
-    with dask.config.set({**_LOCAL_CONFIG, "temporary-directory": str(scratch)}):
+    with (
+        dask.config.set({**_LOCAL_CONFIG, "temporary-directory": str(scratch)}),
+        _start_explained(),
+    ):
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -140,6 +144,17 @@ def _start(stack: ExitStack, workers: int) -> Client:
     client = Client(cluster, set_as_default=False, direct_to_workers=True)
     stack.callback(client.close)
     return client
+
+
+@contextmanager
+def _start_explained() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise EngineError(
+            "The Dask workers did not start. Each imports the script that starts it, so a script "
+            'must do its work under `if __name__ == "__main__":`.'
+        ) from error
 
 
 class _OwnWorker(WorkerPlugin):  # type: ignore[misc]
