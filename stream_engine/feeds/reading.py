@@ -94,7 +94,12 @@ class Reading:
         self.eras.decide(self.findings)
         self.notes += self.findings.notes(self.pings + self.rejected.total(), self.skipped)
         if self._has_sound_fleet_among_others():
-            self.notes += self._poor_fleets()[:_MAX_NOTES_ON_FILES]
+            poor = self._poor_fleets()
+            self.notes += poor[:_MAX_NOTES_ON_FILES]
+            if more := len(poor[_MAX_NOTES_ON_FILES:]):
+                self.notes.append(f"Further fleets that are mostly rejected: {more:,}.")
+        if len(self.eras.pings_by_fleet) > MAX_FLEETS:
+            self.notes.append(self.findings.cause(Reason.TOO_MANY_FLEETS, 0))
 
     def _poor_fleets(self) -> list[str]:
         """Those with the most rejects first."""

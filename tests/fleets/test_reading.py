@@ -2,11 +2,13 @@
 
 from itertools import zip_longest
 
+import polars as pl
 import pytest
 
 from stream_engine.core.errors import InputError
-from stream_engine.core.fleets import FLEET, split_by_fleet
+from stream_engine.core.fleets import FLEET, MAX_FLEETS, split_by_fleet
 from stream_engine.core.pings import Pings
+from stream_engine.feeds.files import open_pings
 from stream_engine.feeds.live.repeats import RepeatFilter
 from stream_engine.feeds.messages import OWN_PING_HEADER, MessageDecoder
 from stream_engine.kafka.publisher import ping_messages
@@ -137,6 +139,12 @@ def test_row_numbers_that_recur_only_between_fleets_are_no_ids(tmp_path):
 
     mixed = assert_each_as_alone(tmp_path, numbered(track("a")), numbered(track("b", lon=50)))
     assert {row[0] for row in mixed.rows} == {"v1", "v2"}
+
+
+def test_a_field_with_too_many_names_is_pointed_out():
+    frame = pl.DataFrame([PING | {"fleet": number} for number in range(MAX_FLEETS + 1)])
+    with open_pings(frame, input_settings(fleet="fleet")) as feed:
+        assert feed.notes == ["There are more than 10,000 fleets. Check input.fleet."]
 
 
 def test_a_fleet_of_rejects_stops_no_other(tmp_path):
