@@ -30,13 +30,13 @@ class Player {
     });
   }
 
-  /** On the slider, or with nothing in focus. */
+  /** Wherever the key has no use of its own. */
   #press(event) {
-    const isOnSlider = event.target === this.slider;
-    if ((!isOnSlider && event.target !== document.body) || event.altKey || event.ctrlKey || event.metaKey) return;
+    const { target } = event, isOnSlider = target === this.slider;
+    if ((!isOnSlider && target.closest("input, select, textarea, #map")) || event.altKey || event.ctrlKey || event.metaKey) return;
     const steps = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity, ...(isOnSlider && { ArrowDown: -1, ArrowUp: 1 }) };
     if (event.key in steps) this.go(this.#index + steps[event.key]);
-    else if (event.key === " ") this.#toggle();
+    else if (event.key === " " && (isOnSlider || target === document.body)) this.#toggle();
     else return;
     event.preventDefault();
   }
