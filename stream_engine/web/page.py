@@ -24,7 +24,7 @@ _VIEW_SCRIPTS = (
     *(*_MAP_SCRIPTS, "address", "patch", "charts"),
     *("canvas", "roads", "traffic", "marks", "outlines", "layers", "trail", "follow"),
     *("incident", "incidents", "detail", "tabs", "zones", "filter", "finder", "feed"),
-    *("attention", "controls", "links", "view"),
+    *("attention", "camera", "controls", "links", "view"),
 )
 """A page's scripts are joined in order, as one module. NAME.js brings NAME.css if there is one."""
 _LIVE_SCRIPTS = ("server", "status", "fleets", "live", "history", "actions", "drawing")

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from stream_engine.analyzers.arrivals.values import ExpectedArrivals
+from stream_engine.analyzers.incidents.zone_counts import ZoneCounts
 from stream_engine.analyzers.places.values import Visits
 from stream_engine.analyzers.routine import local_timezone
-from stream_engine.analyzers.zones import zone_index
 from stream_engine.core.analyzer import Values
 from stream_engine.core.object_table import find_keys
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Tick
-from stream_engine.core.zones.index import ZoneIndex
 from stream_engine.web.arrivals import zone_keys
 from stream_engine.web.zones import MAX_ZONES
 
@@ -23,15 +22,16 @@ MAX_ARRIVALS = 5
 
 class ZoneBoard:
     def __init__(self, settings: Settings) -> None:
-        self._index = zone_index(settings) or ZoneIndex(())
+        self._counts = ZoneCounts(settings)
         self._timezone = local_timezone(settings)
-        self._name_keys = zone_keys(self._index.names[:MAX_ZONES]).tolist()
+        self._name_keys = zone_keys(self._counts.index.names[:MAX_ZONES]).tolist()
 
     def rows(self, values: Values) -> list[dict[str, Any]]:
         """Those with a capacity come first. The order is otherwise the file's, so that it holds."""
         if (visits := values.of(Visits)) is None:
             return []
-        tick, index = values[Tick], self._index
+        tick, index = values[Tick], self._counts.index
+        visits = self._counts.counted(tick, visits)  # As an incident of the zone counts them.
         local = datetime.fromtimestamp(tick.time_s, self._timezone or UTC)
         numbers = index.numbers_of(visits.zone_key[visits.is_open])
         counts = np.bincount(numbers[numbers >= 0], minlength=len(index.zones)).tolist()

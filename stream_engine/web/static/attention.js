@@ -19,9 +19,9 @@ class Attention {
     const { view } = this, { selected, doc } = view;
     if (!view.frame) return patch(byId("news"));
     if (view.isLive) this.#notice();
-    const newest = view.incidents.get([...this.#unseen].at(-1)), ended = this.#ended && selected;
-    const news = newest ? `(${this.#unseen.size}) ${newest.title}` : selected && `${ended ? "Over: " : ""}${selected.title}`;
-    document.title = present([news, byId("title").textContent || doc.name]).join(" · ");
+    const newest = (ids) => view.incidents.get([...ids].at(-1)), named = newest(this.#told) ?? selected ?? newest(this.#unseen);
+    const unseen = this.#unseen.size ? `(${this.#unseen.size}) ` : "", ended = this.#ended && selected;
+    document.title = named ? `${unseen}${named.isOver ? "Over: " : ""}${named.title} · ${doc.name}` : doc.name;
     patch(byId("news"), ended && this.#endLine(ended), this.#told.size > 0 && this.#newLine());
   }
 

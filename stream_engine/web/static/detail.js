@@ -27,7 +27,7 @@ class IncidentDetail {
       el("div.row", {}, incident.tags(this.view.badgesOf(incident.sighting)), el("small", {}, incident.when(clock))),
       el("p.summary", {}, incident.summary),
       incident.isOver && el("p.ending", {}, el("b", {}, "This is over. "), incident.ending && `${incident.ending}.`));
-    patch(byId("facts"), this.#chart(incident), this.#members(incident), this.#facts(incident));
+    patch(byId("facts"), this.#members(incident), this.#chart(incident), this.#facts(incident));
   }
 
   #heading(title) {
@@ -69,6 +69,7 @@ class IncidentDetail {
   #facts(incident) {
     const { data, history, isOpen, id, sighting: { center } } = incident, { view } = this;
     const whole = isOpen && history?.told.end && new Incident(null, history, incident.nowS);
+    const { split_from, merged_from, merged_into } = history?.told ?? data;
     const link = (other) => el("a", { href: address.with({ incident: other, view: null, object: null }) }, view.incidents.get(other)?.title ?? other);
     const facts = {
       "Staying": isOpen && data.kind === "gathering" && `${count(data.staying)} of ${count(data.size)}`,
@@ -76,9 +77,9 @@ class IncidentDetail {
       "In all": whole && [whole.when(view.clock), whole.data.kind !== "closure" && [" · up to ", el("span.peak", {}, count(whole.data.peak_size))], `. ${whole.ending}.`],
       "Classes": isOpen && Object.entries(data.classes).map(([name, size]) => `${count(size)} ${name}`).join(", "),
       "Score": data.score !== undefined && `${data.score.toFixed(1)}, where 1 is just unusual`,
-      "Split from": data.split_from && link(data.split_from),
-      "Merged from": data.merged_from?.length > 0 && data.merged_from.map((other) => el("div", {}, link(other))),
-      "Went on as": data.merged_into && link(data.merged_into),
+      "Split from": split_from && link(split_from),
+      "Merged from": merged_from?.length > 0 && merged_from.map((other) => el("div", {}, link(other))),
+      "Went on as": merged_into && link(merged_into),
       "Lat, lon": `${center[1].toFixed(5)}, ${center[0].toFixed(5)}`,
       "Id": id,
     };

@@ -185,7 +185,7 @@ class DrawnZones {
     const show = actionButton("Show", () => {
       this.#dialog.close();
       const shape = this.#shape(zone).addTo(this.#layer); // A circle has bounds only on a map.
-      view.goTo(shape.getBounds().pad(0.3));
+      view.camera.showBounds(shape.getBounds().pad(0.3));
       this.#layer.removeLayer(shape);
     });
     const remove = actionButton("Delete", once(async () => {

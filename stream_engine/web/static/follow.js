@@ -151,8 +151,3 @@ class Follower {
       later && el("button.later", { onclick: () => view.onTime(later.seenS) }, `Go to ${view.clock.near(later.seenS, view.frame.time_s)}`));
   }
 }
-
-/** On a phone the map may have been scrolled away. */
-function revealMap() {
-  document.scrollingElement.scrollTo({ top: 0 });
-}

@@ -13,8 +13,8 @@ const TONES = {
 const KINDS = {
   gathering: { name: "Gathering", counts: "Objects there", end: "They dispersed" },
   occupancy: { name: "Over capacity", counts: "Objects in the zone", end: "The zone is back within its capacity" },
-  convoy: { name: "Convoy", counts: "Objects together", end: "They parted" },
-  flock: { name: "Bunching or flock", counts: "Objects together", end: "They parted" },
+  convoy: { name: "Convoy", counts: "Objects together", end: "They parted", travels: true },
+  flock: { name: "Bunching or flock", counts: "Objects together", end: "They parted", travels: true },
   closure: { name: "Closure", counts: "Objects that passed", isDisruption: true },
   surge: { name: "Surge", counts: "Objects that came", isDisruption: true },
   slowdown: { name: "Slowdown", counts: "Objects at under half speed", isDisruption: true },
@@ -43,6 +43,8 @@ class Incident {
     /** Where to look at it. */
     this.sighting = open ?? history.highlight;
     this.isForecast = data.status === "forecast" || data.status === "withdrawn";
+    /** It was not seen at this time, and ends unless it is seen again soon. */
+    this.isFading = open?.status === "fading";
     this.tone = this.isForecast ? "forecast" : !open && data.was_unusual ? "unusual" : data.assessment;
     this.isOver = !open && (history.ended_s ?? Infinity) <= nowS;
     this.isAhead = !open && history.opened_s > nowS;
@@ -90,7 +92,9 @@ class Incident {
     if (data.end) return [start, " to ", at(data.end, startS), ` · ${duration(secondsOf(data.end) - startS)}`];
     if (!this.isOpen) return ["From ", start];
     if (this.isForecast) return [`${percentOf(data.probability)} likely, by `, at(data.expected_time, nowS)];
-    return ["Since ", start, data.status === "fading" ? " · not seen just now" : ` · ${duration(nowS - startS)}`];
+    if (!this.isFading) return ["Since ", start, ` · ${duration(nowS - startS)}`];
+    const seenS = this.history?.sizes.last; // In a report, that may be of a later time.
+    return ["Since ", start, seenS < nowS ? ` · last seen ${clock.near(seenS, nowS)}` : " · not seen just now"];
   }
 
   /** Why it ended, or null. */

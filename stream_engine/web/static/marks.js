@@ -22,8 +22,8 @@ class MarkLayer {
       pen.fill();
     }
     const { fix, trail, earlier } = follower.marks;
-    if (trail.length) this.#drawTrail(pen, sight, trail);
     if (earlier) this.#drawEarlier(pen, sight, earlier.path);
+    if (trail.length) this.#drawTrail(pen, sight, trail);
     if (fix) this.#drawObject(pen, sight, fix);
   }
 
@@ -36,11 +36,12 @@ class MarkLayer {
 
   /** An earlier prediction, up to where it put the object at this time. */
   #drawEarlier(pen, sight, path) {
-    Object.assign(pen, { strokeStyle: colour("earlier"), globalAlpha: 1, lineWidth: 2 });
-    pen.setLineDash([5, 6]);
+    Object.assign(pen, { strokeStyle: colour("earlier"), globalAlpha: 1, lineWidth: 5 });
+    pen.setLineDash([4, 10]);
     strokeLine(pen, sight, path);
     pen.setLineDash([]);
-    traceDiscs(pen, sight, path.slice(-1), () => 5);
+    pen.lineWidth = 2;
+    traceDiscs(pen, sight, path.slice(-1), () => 8);
     pen.stroke();
   }
 

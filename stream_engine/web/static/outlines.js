@@ -37,7 +37,7 @@ class OutlineLayer {
 
   #draw(incident, isMarked, isBusy) {
     const { basemap } = this.view, { sighting, tone } = incident, at = basemap.latLng(sighting.center);
-    const isFaint = !incident.isOpen || sighting.status === "fading";
+    const isFaint = !incident.isOpen || incident.isFading;
     const style = {
       className: `outline ${tone}`, weight: isMarked ? 3 : isBusy ? 1 : 2, interactive: false,
       opacity: isFaint ? 0.5 : 1, fillOpacity: isFaint ? 0.05 : 0.18, dashArray: tone === "forecast" ? "4 5" : null,

@@ -6,6 +6,7 @@ const MAX_DISCS = 3000;
 
 class TrafficLayer {
   #drawn = [];
+  #showsSample = false;
   /** The rows of the objects that are in sight and pass the filter. */
   #rows = [];
 
@@ -15,7 +16,9 @@ class TrafficLayer {
   }
 
   render() {
-    const { traffic, filter, layers, follower } = this.view, wanted = [traffic, filter.chosen, layers.shows, follower.id === null];
+    const { traffic, filter, layers, follower, selected } = this.view;
+    this.#showsSample = layers.shows.paths && follower.id === null && !selected;
+    const wanted = [traffic, filter.chosen, layers.shows, this.#showsSample];
     if (wanted.some((each, index) => each !== this.#drawn[index])) this.canvas.redraw();
     if (traffic !== this.#drawn[0]) this.#rows = [];
     this.#drawn = wanted;
@@ -33,7 +36,7 @@ class TrafficLayer {
   }
 
   #draw(pen, sight) {
-    const { traffic, filter, layers: { shows }, follower } = this.view, rows = (this.#rows = []);
+    const { traffic, filter, layers: { shows } } = this.view, rows = (this.#rows = []);
     if (!traffic) return;
     const keeps = filter.rowTest(traffic);
     for (let row = 0; row < traffic.length; row++) {
@@ -46,7 +49,7 @@ class TrafficLayer {
       Object.assign(pen, { strokeStyle: colour("path"), globalAlpha: 0.2, lineWidth: 1 });
       for (const row of rows.slice(0, MAX_DRAWN_PATHS)) strokeLine(pen, sight, traffic.path(row));
     }
-    if (shows.paths && follower.id === null) this.#sample(sight, rows).forEach((path) => drawFaintPath(pen, sight, path));
+    if (this.#showsSample) this.#sample(sight, rows).forEach((path) => drawFaintPath(pen, sight, path));
   }
 
   #drawDiscs(pen, sight, rows) {

@@ -6,7 +6,6 @@
 // which the view never empties: #status, #fleets, #history, #actions (shown with the selected
 // incident) and #timeline. `notify` puts a message over the map.
 
-const STRAY_SHARE = 0.02;
 const MAX_KEPT_BYTES = 20_000_000;
 
 class View extends EventTarget {
@@ -36,7 +35,7 @@ class View extends EventTarget {
     this.#forget();
     Object.assign(this, {
       layers: new LayerMenu(this), filter: new Filter(this), tabs: new Tabs(this), zones: new ZoneList(this),
-      follower: new Follower(this), marks: new MarkLayer(this), links: new Links(this),
+      follower: new Follower(this), marks: new MarkLayer(this), links: new Links(this), camera: new Camera(this),
     });
     const objects = new TrafficLayer(this);
     [this.#list, this.#outlines] = [new IncidentList(this), new OutlineLayer(this)];
@@ -59,7 +58,7 @@ class View extends EventTarget {
     Object.assign(this, { doc, roads, borders, clock: clockOf(doc.timezone, doc.interval_s) });
     this.#peakMembers = peakMembers;
     this.#frames = this.isLive ? withRecent(this.#frames, doc.frames[0]) : doc.frames;
-    if (whereabouts) this.#keepHome(whereabouts);
+    if (whereabouts) this.camera.keepHome(whereabouts);
     this.basemap.setLand(doc.land);
     if (byId("title").textContent !== doc.name) setTitle(doc.name);
   }
@@ -68,11 +67,11 @@ class View extends EventTarget {
     if (!this.doc) return;
     const isFirst = !this.frame;
     Object.assign(this, { frame, traffic: new Traffic(frame.traffic, this.doc.units_per_degree) });
-    if (this.isLive) this.#keepHome(this.traffic.points());
+    if (this.isLive) this.camera.keepHome(this.traffic.points());
     patch(byId("clock"), this.clock.full(frame.time_s));
     if (frame.objects) notify();
     else notify("No object has a recent position at this time.");
-    this.#gather();
+    this.camera.keepSelectedThrough(() => this.#gather());
     this.dispatchEvent(new Event("show"));
     this.refresh();
     if (isFirst) this.links.open();
@@ -131,10 +130,10 @@ class View extends EventTarget {
   async restoreSelection(id, { zooms, seeksPeak }) {
     const isOther = id !== this.#selectedId;
     this.#selectedId = id;
-    const { history, isOpen, data } = this.selected ?? {};
-    if (seeksPeak && history && (!isOpen || data.status === "fading" || this.tabs.current === "others")) await this.onPeak(history);
+    const { history, isOpen, isFading } = this.selected ?? {};
+    if (seeksPeak && history && (!isOpen || isFading || this.tabs.current === "others")) await this.onPeak(history);
     this.refresh();
-    if (zooms && this.selected) this.goTo(this.basemap.geometry(this.selected.sighting.outline).getBounds().pad(1));
+    if (zooms && this.selected) this.camera.showIncident(this.selected);
     if (isOther) this.dispatchEvent(new Event("select"));
   }
 
@@ -159,13 +158,6 @@ class View extends EventTarget {
   /** Puts a button, or any element, on the map. */
   addTool(element) {
     return this.basemap.addControl("topleft", element);
-  }
-
-  goTo(bounds) {
-    this.follower.letGo();
-    this.basemap.fit(bounds);
-    this.basemap.goTo(this.basemap.map.getCenter(), this.basemap.map.getZoom());
-    revealMap();
   }
 
   /** `{ ids, total }`: its members at this time, or else at its peak. None in a report without ids. */
@@ -200,25 +192,13 @@ class View extends EventTarget {
   #gather() {
     const { frame: { incidents, time_s }, histories } = this;
     this.open = incidents.map((sighting) => new Incident(sighting, histories.get(sighting.id), time_s));
+    this.open.sort((first, second) => urgencyOf(second.tone) - urgencyOf(first.tone) || first.isFading - second.isFading);
     const whole = [...histories.values()].map((history) => new Incident(null, history, time_s));
     this.incidents = new Map([...whole, ...this.open].map((each) => [each.id, each]));
-  }
-
-  /** If the objects are few, where they have been counts too. */
-  #keepHome(points) {
-    const { lon, lat } = this.roads;
-    this.basemap.keepHome(points.length < 50 ? points.concat(Array.from(lon, (each, row) => [each, lat[row]])) : points, STRAY_SHARE);
   }
 }
 
 const byIncidentId = (histories) => new Map(histories.map((each) => [each.told.id, each]));
-
-/** Where the objects of a document are at a few times. */
-async function whereaboutsOf({ frames, units_per_degree }) {
-  const some = frames.filter((_, index) => index % Math.ceil(frames.length / 5) === 0);
-  const unpacked = await Promise.all(some.map(([, packed]) => unpack(packed)));
-  return unpacked.flatMap((frame) => new Traffic(frame.traffic, units_per_degree).points());
-}
 
 /** The live map keeps its last frames, for the trail of an object that is followed later. */
 function withRecent(frames, frame) {

@@ -44,7 +44,7 @@ class ZoneList {
 
   #goTo(name) {
     const shapes = this.group.getLayers().filter((each) => each.zoneName === name);
-    if (shapes.length) this.view.goTo(L.featureGroup(shapes).getBounds().pad(0.3));
+    if (shapes.length) this.view.camera.showBounds(L.featureGroup(shapes).getBounds().pad(0.3));
   }
 
   #row(zone) {
