@@ -236,7 +236,7 @@ class DecodeUnit:
             senders = np.concatenate([pings.key, *gathered.senders])
             self._watch.observe(Rejects.concat([verdicts, unread]), senders)
         idle_s = self._context.settings.input.idle_s
-        is_blocked = now_s - self._unblocked_s >= min(BLOCKED_S, idle_s / 2)
+        is_blocked = not gathered.pings and now_s - self._unblocked_s >= min(BLOCKED_S, idle_s / 2)
         self._clocks.reach(offset, now_s, is_at_end=is_at_end, is_blocked=is_blocked)
 
     async def _commit_if_due(self, reader: Reader) -> None:

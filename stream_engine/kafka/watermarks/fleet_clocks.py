@@ -112,13 +112,14 @@ class FleetClocks:
 
     def reach(self, offset: int, now_s: float, *, is_at_end: bool, is_blocked: bool) -> None:
         """All records before the offset have been judged. A partition that `is_blocked` has more,
-        behind an open transaction."""
+        behind an open transaction. That wakes no named fleet, since it is likely another's, and a
+        lane waits for it in any case."""
         judged, self._judged = self._judged, set()
         quiet_s, at_end = now_s - self._settings.input.idle_s, is_at_end and offset > 0
         self.active_fleets = 0
         for fleet, own in self._fleets.items():
             last = own.progress
-            idle = last.idle and own.heard_s < now_s and not is_blocked
+            idle = last.idle and own.heard_s < now_s and not (is_blocked and not fleet)
             if not (idle or is_blocked) and is_at_end and own.heard_s <= quiet_s:
                 own.clock.settle()
                 idle = True
