@@ -25,7 +25,7 @@ from stream_engine.web.traffic import MAX_OBJECTS, Detail
 _DETAIL = Detail(ids=True, paths=MAX_OBJECTS)
 _COPIED = (
     *("id", "status", "assessment", "kind", "summary", "score"),
-    *("size", "expected_size", "peak_size", "zone", "place", "shared", "start", "probability"),
+    *("size", "expected_size", "peak_size", "zone", "place", "start", "probability"),
 )
 
 
@@ -88,6 +88,7 @@ def _row(sighting: Sighting, time_s: int) -> dict[str, Any]:
     longitude, latitude = sighting["center"]
     return {
         **{name: sighting.get(name) for name in _COPIED},
+        "shared": ", ".join(map(" ".join, sighting.get("shared", {}).items())),
         "latitude": latitude,
         "longitude": longitude,
         "time": iso_time(time_s),

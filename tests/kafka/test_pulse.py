@@ -79,6 +79,12 @@ def test_a_new_owner_does_not_take_old_pings_for_news():
     assert statuses({3: [last]}, 100, [restored]) == [("silent", 0)]
 
 
+def test_a_feed_is_neither_live_nor_silent_until_its_clock_starts():
+    feed = FeedPulse(settings_with(), NOW_S)
+    feed.note([Progress()], NOW_S)
+    assert feed.take(NOW_S + 50).feed == "catching_up"
+
+
 def test_a_quiet_partition_holds_the_map_up():
     polls = {
         s: [progress(NOW_S + min(s, 100), NOW_S + s), *p] for s, p in polled(range(400)).items()

@@ -11,6 +11,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer, make_mocked_request
 from prometheus_client import CollectorRegistry
 
+from stream_engine.cli.commands.token import command as token_command
 from stream_engine.configuration import load_settings
 from stream_engine.core.errors import InputError
 from stream_engine.web.access import check_access
@@ -213,3 +214,13 @@ def test_a_search_is_read_as_people_type_it(query, status, total):
     with serving([rally()]) as server:
         code, text = get(server, f"/history.json?{query}")
     assert (code, json.loads(text)["total"] if code == 200 else None) == (status, total)
+
+
+def test_the_command_prints_a_token_and_refuses_an_empty_fleet(capsys):
+    signed = {"overrides": [f"http.token={TOKEN}"]}
+    token_command(read_only=True, fleet=" acme", **signed)
+    assert read_token(capsys.readouterr().out.strip(), TOKEN, ()) == Access(False, "acme")
+    with pytest.raises(InputError, match="--fleet is empty"):
+        token_command(fleet="", **signed)
+    with pytest.raises(InputError, match=r"Set http\.token"):
+        token_command()

@@ -80,6 +80,8 @@ class FeedPulse:
 
     def take(self, now_s: float) -> Pulse:
         feed = self._pace
+        if self._newest.clock_s == NO_TIME:  # The first view may come before the next pulse.
+            return Pulse(feed, NO_TIME, now_s)
         if self._newest.has_stopped(now_s):
             # A partition that is ahead of the others is not read on, so its pause says nothing.
             is_ahead = self._newest.clock_s - self._slowest.clock_s > self._interval_s
