@@ -29,7 +29,7 @@ from stream_engine.core.settings import Settings
 from stream_engine.core.state import State
 from stream_engine.core.tick import Tick
 
-_NEIGHBOURS = 30
+NEIGHBOURS = 30
 _STEP_WEIGHTS = np.repeat([1, 0.4, 0.2], 2)
 _MIN_BLOCK_ROWS, _TICKS_PER_BLOCK = 2048, 4
 
@@ -48,7 +48,7 @@ class Neighbours(Predictor):
     def learn(self, tick: Tick, legs: Legs, motions: Motions) -> None:
         history, new = self._history, admitted(motions, self.settings, self.limits_hit)
         history.follow(tick.time_s, legs)
-        history.add(tick.time_s, new, _situations(new))
+        history.add(tick.time_s, new, situations(new))
         block = max(_MIN_BLOCK_ROWS, 1 << (_TICKS_PER_BLOCK * len(new)).bit_length())
         first, end = history.first, history.ripe_end(tick.time_s)
         start = min(end, -(-first // block) * block)
@@ -69,10 +69,10 @@ class Neighbours(Predictor):
         weight = np.zeros((len(motions), MEMBERS), np.float32)
         weight[:, -1] = 1e-15  # Constant velocity, for steps that no neighbour knows.
         if len(motions) and self._trees:
-            found, distances_m = self._nearest(_situations(motions))
-            rows[:, :_NEIGHBOURS], weight[:, :_NEIGHBOURS] = found, 1 / (distances_m**2 + 1)
+            found, distances_m = self._nearest(situations(motions))
+            rows[:, :NEIGHBOURS], weight[:, :NEIGHBOURS] = found, 1 / (distances_m**2 + 1)
         terms = np.zeros((MEMBERS, TERMS, 2, len(motions)), np.float32)
-        terms[-1, 1] = motions.velocity_m.T
+        terms[-1, 1] = motions.steady_velocity_m.T
         ahead = motions.ticks_ahead(self.steps)
         futures = futures_of(self._history, rows, weight, terms, ahead, self._prior)
         offset_m, spread_m = geometric_medians(futures)
@@ -81,11 +81,11 @@ class Neighbours(Predictor):
     def _nearest(self, queries: Floats32) -> tuple[Ints, Floats32]:
         found, distances_m = [], []
         for rows, tree in self._trees.values():
-            distance_m, index = tree.query(queries, _NEIGHBOURS)
-            found.append(np.append(rows, -1)[index] if len(rows) < _NEIGHBOURS else rows[index])
+            distance_m, index = tree.query(queries, NEIGHBOURS)
+            found.append(np.append(rows, -1)[index] if len(rows) < NEIGHBOURS else rows[index])
             distances_m.append(distance_m)
         both_m = np.hstack(distances_m)
-        best = np.argsort(both_m, kind="stable")[:, :_NEIGHBOURS]
+        best = np.argsort(both_m, kind="stable")[:, :NEIGHBOURS]
         return np.take_along_axis(np.hstack(found), best, 1), np.take_along_axis(both_m, best, 1)
 
     def _build(self, span: tuple[range, ...]) -> tuple[Ints, Any]:
@@ -99,7 +99,7 @@ class Neighbours(Predictor):
         self._history.restore(state)
 
 
-def _situations(motions: Motions) -> Floats32:
+def situations(motions: Motions) -> Floats32:
     steps_m = np.diff(motions.past_m[:, :3], axis=1, prepend=0).reshape(len(motions), 6)
     return np.hstack([motions.xyz * EARTH_RADIUS_M, steps_m * _STEP_WEIGHTS]).astype(np.float32)
 

@@ -18,7 +18,7 @@ from stream_engine.core.state import State, nest, section
 from stream_engine.core.times import US_PER_S
 
 MOVING_M_S = 50 / 60
-"""Scores count the objects that were faster than this between their last two pings."""
+"""Scores count the objects that were faster than this at their last ping."""
 PANEL_OBJECTS = 2048
 """Only so many objects are scored at each tick: the first in key order, which is a fair sample.
 Every shard predicts them, so that all calibrate alike."""
@@ -76,7 +76,7 @@ class Scorekeeper:
             "time_us": np.full(len(motions), time_s * US_PER_S),
             "xyz": motions.xyz,
             "age_ticks": motions.age_ticks,
-            "velocity_m": motions.velocity_m,
+            "velocity_m": motions.steady_velocity_m,
             "moving": is_moving(motions, self._interval_s),
             "answered": paths.answered,
             "offset_m": paths.offset_m,

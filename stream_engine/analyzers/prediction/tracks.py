@@ -7,6 +7,7 @@ import numpy as np
 from stream_engine.analyzers.prediction.legs import Legs
 from stream_engine.analyzers.prediction.plane import lengths, offset_to
 from stream_engine.analyzers.prediction.settings import PredictionSettings
+from stream_engine.analyzers.prediction.velocity import LONG_WINDOW_S, SHORT_WINDOW_S, fit_velocity
 from stream_engine.core.arrays import Bools, Floats, Floats32, Ints, rows_of
 from stream_engine.core.columns import Columns
 from stream_engine.core.geo.sphere import unit_vectors
@@ -21,6 +22,8 @@ PAST_TICKS = 8
 _PAUSE_TICKS = 3
 """An object that moved within so many ticks is taken to wait at a light or a stop."""
 _MIN_PACE_M = 20
+_SPARSE_GAP_S = 30
+"""Two pings that are so far apart give the velocity alone."""
 _REMEMBERED_GAPS = 3
 """A silent object is forgotten after so many times `max_gap_s`."""
 
@@ -36,7 +39,9 @@ class Motions(Columns):
     fresh: Bools
     """Whether the ping is new at this tick."""
     velocity_m: Floats32
-    """East and north per tick, between the last two pings."""
+    """East and north per tick, from as few of the last pings as their jitter allows."""
+    steady_velocity_m: Floats32
+    """The same over a whole tick, which holds for longer: it evens out stops and bends."""
     past_m: Floats32
     """`[row, j]` is the offset of where it was j + 1 ticks before the ping, or was first seen."""
 
@@ -51,14 +56,17 @@ class Motions(Columns):
         return np.asarray(pace_m[:, None] * np.maximum(self.ticks_ahead(steps), 0))
 
     def constant_velocity_m(self, steps: int) -> Floats32:
-        return self.ticks_ahead(steps)[:, :, None] * self.velocity_m[:, None, :]
+        return self.ticks_ahead(steps)[:, :, None] * self.steady_velocity_m[:, None, :]
 
 
 class Tracks:
     def __init__(self, settings: Settings) -> None:
         self._interval_s = settings.snapshot.interval_s
         self._max_gap_us = round(settings.snapshot.max_gap_s * US_PER_S)
-        self._min_step_m = settings[PredictionSettings].min_speed_m_s * self._interval_s
+        min_speed_m_s = settings[PredictionSettings].min_speed_m_s
+        self._min_step_m = min_speed_m_s * self._interval_s
+        # Jitter alone would cover what that speed does in a short tick.
+        self._min_way_m = min_speed_m_s * max(self._interval_s, LONG_WINDOW_S)
         self._table = ObjectTable(
             {
                 "time_us": np.array(NO_TIME, np.int64),
@@ -99,7 +107,7 @@ class Tracks:
         velocity_m = rows_of(table["velocity_m_s"], rows) * np.float32(self._interval_s)
         past_m = _past_offsets(table["trail"], rows, self._interval_s)
         under_way = (lengths(velocity_m) > self._min_step_m) | (
-            lengths(past_m[:, :_PAUSE_TICKS]).max(axis=1) > self._min_step_m
+            lengths(past_m[:, :_PAUSE_TICKS]).max(axis=1) > self._min_way_m
         )
         present, rows = present[under_way], rows[under_way]
         time_us = table["time_us"][rows]
@@ -119,6 +127,7 @@ class Tracks:
             age_ticks.astype(np.float32),
             fresh,
             rows_of(velocity_m, under_way),
+            _steady_velocities(table["trail"], rows, self._interval_s),
             rows_of(past_m, under_way),
             attributes=attributes,
         )
@@ -136,6 +145,7 @@ def _extend(
 ) -> None:
     """Move each object on to its newest ping."""
     points = legs.xyz
+    earlier = np.empty((len(points) + PAST_TICKS, 3), np.float32)
     for index in range(len(rows)):
         row, first, last = rows[index], legs.bounds[index], legs.bounds[index + 1] - 1
         elapsed_s = (legs.time_us[last] - legs.time_us[first]) / US_PER_S
@@ -148,14 +158,39 @@ def _extend(
             trail[row, older, 2] = trail[row, older - 1, 2] + north
         trail[row, 0, 0], trail[row, 0, 1], trail[row, 0, 2] = elapsed_s, east, north
 
-        before = last - 1
-        gap_s = (legs.time_us[last] - legs.time_us[before]) / US_PER_S
-        x, y, z = points[before, 0], points[before, 1], points[before, 2]
-        east, north = offset_to(points, last, x, y, z)
-        velocity_m_s[row, 0], velocity_m_s[row, 1] = -east / gap_s, -north / gap_s
+        velocity = _velocity(legs, first, last, trail[row], earlier)
+        velocity_m_s[row, 0], velocity_m_s[row, 1] = velocity
         time_us[row] = legs.time_us[last]
         for axis in range(3):
             xyz[row, axis] = points[last, axis]
+
+
+@kernel
+def _velocity(
+    legs: Legs, first: int, last: int, trail: Floats32, earlier: Floats32
+) -> tuple[float, float]:
+    """From this tick's pings and then the trail. `earlier` is room to list them in."""
+    points, count = legs.xyz, last - first
+    for ping in range(count):
+        point = last - 1 - ping
+        ago_s = (legs.time_us[last] - legs.time_us[point]) / US_PER_S
+        east, north = offset_to(points, last, points[point, 0], points[point, 1], points[point, 2])
+        if ping == 0 and ago_s >= _SPARSE_GAP_S:
+            return -east / ago_s, -north / ago_s
+        earlier[ping, 0], earlier[ping, 1], earlier[ping, 2] = ago_s, east, north
+    for older in range(1, PAST_TICKS):
+        for column in range(3):
+            earlier[count + older - 1, column] = trail[older, column]
+    return fit_velocity(earlier[: count + PAST_TICKS - 1], SHORT_WINDOW_S)
+
+
+@kernel
+def _steady_velocities(trail: Floats32, rows: Ints, interval_s: int) -> Floats32:
+    velocity_m = np.empty((len(rows), 2), np.float32)
+    for index in range(len(rows)):
+        east, north = fit_velocity(trail[rows[index]], max(interval_s, SHORT_WINDOW_S))
+        velocity_m[index, 0], velocity_m[index, 1] = east * interval_s, north * interval_s
+    return velocity_m
 
 
 @kernel

@@ -26,7 +26,7 @@ from stream_engine.core.kernel import kernel
 from stream_engine.core.times import US_PER_S
 
 STRETCHES = 4
-"""The last two pings, the last tick, the two ticks before it, and the five before those."""
+"""The velocity, the last tick, the two ticks before it, and the five before those."""
 
 # The columns of a situation. The first three are the position, in metres from the Earth's centre.
 WAY = 3
