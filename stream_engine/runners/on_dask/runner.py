@@ -110,9 +110,7 @@ class DaskRunner(Runner):
             make = partial(stages.Predicting, job, selection)
             predicting = group.chain("predict", make, range(copies))
         if any(each.per_object for each in ran):
-            sharding = group.chain(
-                "shard", partial(stages.Sharding, job, selection), [-1], outputs=2
-            )
+            sharding = group.chain("shard", partial(stages.Sharding, job, selection), [-1], 2)
         if not for_map:
             detecting = group.chain("detect", partial(stages.Detecting, job, selection), [-2])
         needs_clusters = any(ClusteredTick in each.needs for each in ran)
@@ -134,11 +132,14 @@ class DaskRunner(Runner):
             return events, *detected
 
         # The map is drawn from the detector's living values, so for a map it runs here.
-        here = stages.Detecting(job, selection)
+        here, unended = stages.Detecting(job, selection), len(group.fleets)
         for events, *detected in group.results(submit):
             steps = here.steps(*detected) if for_map else detected[0]
             for place, step in enumerate(steps):
                 yield step._replace(per_object=events[place]) if events else step
+                unended -= step.tick is None
+            if not unended:  # Or the merge would wait for it to pass all later windows.
+                return
 
 
 class _Group:
@@ -148,7 +149,7 @@ class _Group:
         self, runner: DaskRunner, job: Job, fleets: _Fleets, seats: range, own: Iterator[Window]
     ) -> None:
         self._runner, self._windows = runner, own
-        self.seats = seats
+        self.fleets, self.seats = fleets, seats
         self._chains: list[Chain] = []
         self._ticking = self.chain("ticks", partial(stages.Ticking, job, fleets), [-1], outputs=2)
 
