@@ -1,7 +1,8 @@
 """The live map in Chromium with 50,000 objects, beside as many of Leaflet's own canvas markers.
 
 Costs are the CPU time of the page's main thread, which a busy machine hardly changes. The pauses
-between frames are by the clock. Chromium draws without a GPU, in a window of 1,280 by 780.
+between frames, and the longest tasks, are by the clock. An update includes its download, unpacking
+and incidents, where the markers are only moved. Chromium draws without a GPU, at 1,280 by 780.
 """
 
 import shutil
@@ -34,6 +35,11 @@ _WATCH_FRAMES = """() => {
     requestAnimationFrame(note);
 }"""
 _TAKE_GAPS = "() => { const { gaps } = window; window.gaps = null; return gaps.slice(1); }"
+_WATCH_TASKS = """() => {
+    window.tasks = [];
+    const note = (list) => tasks.push(...list.getEntries().map((each) => each.duration));
+    new PerformanceObserver(note).observe({ type: "longtask" });
+}"""
 _ADD_MARKERS = """(count) => {
     const element = document.createElement("div");
     Object.assign(element.style, { width: "896px", height: "740px" });
@@ -86,7 +92,9 @@ def measure(page: Page, server: MapServer, steps: Iterator[Step]) -> None:
         page.mouse.up()
 
     meter = Meter(page)
+    page.evaluate(_WATCH_TASKS)
     update_ms = meter.cpu_ms(update)
+    longest_ms = page.evaluate("Math.max(50, ...tasks)")  # Shorter ones are not reported.
     zoom_ms = meter.cpu_ms(lambda repeat: page.keyboard.press("+-"[repeat % 2]))
     point_ms = meter.cpu_ms(lambda repeat: page.mouse.move(300 + 20 * repeat, 400))
     pauses_ms = meter.pauses_ms(drag)
@@ -104,7 +112,8 @@ def measure(page: Page, server: MapServer, steps: Iterator[Step]) -> None:
         ("A step of its zoom", zoom_ms, peer_zoom_ms),
     ):
         beside = f"Leaflet's canvas markers {peer_ms:.0f} ms"
-        report(work, f"{ours_ms:.0f} ms", beside, f"{peer_ms / ours_ms:.1f} times as fast")
+        report(work, f"{ours_ms:.0f} ms", beside, f"{ours_ms / peer_ms:.2f} of their time")
+    report(f"The longest pause in {REPEATS} updates", f"{longest_ms:.0f} ms or less", "", "")
     middle_ms, slow_ms = (pauses_ms[int(share * len(pauses_ms))] for share in (0.5, 0.95))
     report(
         "A frame while it is dragged", f"{middle_ms:.0f} ms; 19 in 20 within {slow_ms:.0f}", "", ""

@@ -169,7 +169,9 @@ def test_filters_narrow_the_incidents_and_the_objects(page, report_url):
     expect(page.locator("#incidents")).to_contain_text("The filter hides 1 of 2")
     expect(page.locator("path.outline.learning")).to_have_count(0)
     assert pixels(page, OBJECT_RGB) < everyone / 2
-    page.get_by_label("Filter by line").select_option("")
+    page.goto(f"{report_url}#time=1970-01-01T00:12:00Z&only.constructor=none")
+    expect(page.locator("#incidents")).to_contain_text("The filter hides 2 of 2")
+    page.get_by_label("Filter by constructor").select_option("")
     page.get_by_label("Filter by kind").select_option("Gathering")
     expect(page.locator(".card .title")).to_have_text([re.compile("Gathering")])
 

@@ -20,7 +20,7 @@ class Basemap {
     this.#coordinates = new Coordinates(this.map);
     this.addControl("bottomleft", this.#coordinates.element);
     L.control.scale({ imperial: false, maxWidth: 140 }).addTo(this.map);
-    const fit = el("a", { href: "#", title: "Show everything", role: "button" }, "⌂");
+    const fit = el("a", { href: "#", title: "Show everything", ariaLabel: "Show everything", role: "button" }, "⌂");
     fit.onclick = (event) => { event.preventDefault(); this.fit(this.#home); };
     this.addControl("topleft", el("div.leaflet-bar", {}, fit));
     for (const type of ["wheel", "pointerdown", "click", "keydown"]) addEventListener(type, () => { this.#isTouched ||= this.#home.length > 0; }, true);

@@ -5,7 +5,7 @@ class Chart {
     Object.assign(this, { series, fromS, toS, top });
     this.x = (timeS) => (toS > fromS ? (100 * (timeS - fromS)) / (toS - fromS) : 100).toFixed(2);
     this.y = (value) => (100 - (100 * value) / Math.max(top, 1)).toFixed(1);
-    this.element = svg("svg", { class: "chart", viewBox: "0 0 100 100", preserveAspectRatio: "none" });
+    this.element = svg("svg", { class: "chart", viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true });
   }
 
   line(column, className = "") {
@@ -45,7 +45,7 @@ class Chart {
     const { fromS, toS, top } = this, times = [fromS, toS].map((timeS) => clock.near(timeS, timeS === fromS ? toS : fromS));
     const labels = (selector, texts) => el(selector, { ariaHidden: "true" }, texts.map((text) => el("span", {}, text)));
     this.#add("grid", ["M0,0H100M0,50H100M0,100H100"]);
-    Object.assign(this.element, { role: "img", ariaLabel: `From ${times.join(" to ")}, at most ${count(greatest(this.series, 1))}` });
+    Object.assign(this.element, { role: "img", ariaHidden: null, ariaLabel: `From ${times.join(" to ")}, at most ${count(greatest(this.series, 1))}` });
     return el("figure", {},
       el("figcaption", {}, caption, dashed && el("span.dashed", {}, dashed), this.hasOutages && el("span.shaded", {}, "no data")),
       labels("div.values", [top, top / 2, 0].map(count)), this.element, labels("div.times", times));

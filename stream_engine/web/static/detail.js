@@ -1,6 +1,6 @@
 // The selected incident in full. #actions lies between the two parts that are written here.
 
-const FIRST_MEMBERS = 24;
+const FIRST_MEMBERS = 14;
 
 class IncidentDetail {
   #showsAllMembers = false;

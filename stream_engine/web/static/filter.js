@@ -26,7 +26,8 @@ class Filter {
 
   /** A function that says whether the object of a row passes. */
   rowTest({ attributes }) {
-    const wanted = this.#values().map(([name, value]) => [attributes[name]?.codes ?? [], attributes[name]?.values.indexOf(value) ?? -1]);
+    const wanted = this.#values().map(([name, value]) =>
+      (Object.hasOwn(attributes, name) ? [attributes[name].codes, attributes[name].values.indexOf(value)] : [[], -1]));
     return wanted.length ? (row) => wanted.every(([codes, code]) => codes[row] === code) : () => true;
   }
 

@@ -2,6 +2,8 @@
 
 const NO_MARKS = { fix: null, trail: [], earlier: null };
 const FOLLOW_ZOOM = 15;
+/** Of the map, on each side. An object that moves into it is put back in the middle. */
+const EDGE_SHARE = 0.3;
 
 class Follower {
   /** Of the followed object, or null. */
@@ -18,7 +20,7 @@ class Follower {
   constructor(view) {
     this.view = view;
     view.basemap.map.on("dragstart", () => this.letGo());
-    view.addEventListener("show", () => this.#update());
+    view.addEventListener("show", () => this.#update(EDGE_SHARE));
     view.addEventListener("clear", () => { this.id = this.#trail = this.#record = null; });
   }
 
@@ -33,7 +35,7 @@ class Follower {
   restore(id, { zooms }) {
     if (id !== this.id) [this.id, this.#trail, this.#record] = [id, id === null ? null : new Trail(id), null];
     [this.#keepsInView, this.#zooms, this.#pointed] = [true, zooms, {}];
-    this.#update();
+    this.#update(0);
     this.view.refresh();
   }
 
@@ -87,11 +89,16 @@ class Follower {
     return { fix: fix && { ...fix, isPresent }, trail, earlier: isPresent ? predictionOf(trail, doc.interval_s) : null };
   }
 
-  async #update() {
+  async #update(edgeShare) {
     const { view } = this, trail = this.#trail, { frame, traffic, doc } = view;
     if (!trail) return;
     const isCurrent = () => trail === this.#trail && frame === view.frame;
-    const show = () => { this.#repaint(); this.#bringIntoView(); };
+    let isPlaced = false;
+    const show = () => {
+      this.#repaint();
+      if (!isPlaced) this.#bringIntoView(edgeShare);
+      isPlaced = Boolean(this.marks.fix);
+    };
     trail.note(traffic, frame.time_s);
     show();
     const record = this.marks.fix?.isPresent ? null : (await view.lastSeen()).get(trail.id);
@@ -109,7 +116,7 @@ class Follower {
     this.view.marks.render();
   }
 
-  #bringIntoView() {
+  #bringIntoView(edgeShare) {
     const { basemap } = this.view, { map } = basemap, { fix } = this.marks;
     if (!fix || !this.#keepsInView) return;
     const at = basemap.latLng([fix.lon, fix.lat]);
@@ -117,7 +124,7 @@ class Follower {
       const ahead = fix.isPresent ? fix.path.map(({ lon, lat }) => at.distanceTo(basemap.latLng([lon, lat]))) : [];
       const zoom = map.getBoundsZoom(at.toBounds(2.5 * Math.max(1, ...ahead)));
       basemap.goTo(at, Math.min(zoom, Math.max(FOLLOW_ZOOM, map.getZoom())));
-    } else if (!map.getBounds().pad(-0.3).contains(at)) {
+    } else if (!map.getBounds().pad(-edgeShare).contains(at)) {
       basemap.goTo(at, map.getZoom());
     }
     this.#zooms = false;
@@ -145,7 +152,7 @@ class Follower {
 
   #buttons() {
     const { view } = this, later = !view.isLive && this.#record?.seenS > view.frame.time_s && this.#record;
-    const toggle = () => { this.#keepsInView = !this.#keepsInView; this.render(); this.#bringIntoView(); };
+    const toggle = () => { this.#keepsInView = !this.#keepsInView; this.render(); this.#bringIntoView(EDGE_SHARE); };
     return el("div.chips", {},
       this.marks.fix && el("button.keep", { ariaPressed: String(this.#keepsInView), onclick: toggle }, "Keep in view"),
       later && el("button.later", { onclick: () => view.onTime(later.seenS) }, `Go to ${view.clock.near(later.seenS, view.frame.time_s)}`));

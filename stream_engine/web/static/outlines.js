@@ -62,7 +62,9 @@ class OutlineLayer {
     const box = L.bounds(center.add([reach + 6, -10]), center.add([reach + 20 + 7.5 * label.length, 10]));
     if (this.#drawn.some((other) => other.box?.overlaps(box))) return;
     drawn.box = box;
-    L.tooltip({ permanent: true, direction: "right", offset: [reach, 0], className: `label ${tone}` })
-      .setLatLng(at).setContent(el("span", { ariaHidden: "true" }, label)).addTo(this.group);
+    // A marker in a tooltip's style, since Leaflet lays the page out anew to place each tooltip.
+    const html = el("span", { ariaHidden: "true" }, label);
+    const icon = L.divIcon({ html, className: `leaflet-tooltip label ${tone}`, iconSize: null, iconAnchor: [-reach - 6, 10] });
+    L.marker(at, { icon, interactive: false, keyboard: false }).addTo(this.group);
   }
 }
