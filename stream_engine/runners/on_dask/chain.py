@@ -104,9 +104,11 @@ class Chain:
         self._seats = seats
         self.resume(None)
 
-    def advance(self, *inputs: Any, copy: int = 0) -> list[Future]:
+    def advance(self, *inputs: Any, copy: int = 0, is_urgent: bool = False) -> list[Future]:
         link, at = self._links[copy], self._workers[copy]
-        result = self._cluster.submit(self._name, Link.advance, link, *inputs, at=at)
+        result = self._cluster.submit(
+            self._name, Link.advance, link, *inputs, is_urgent=is_urgent, at=at
+        )
         self._links[copy], *outputs = self._cluster.parts(result, 1 + self._outputs)
         return outputs
 

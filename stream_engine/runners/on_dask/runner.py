@@ -93,7 +93,7 @@ class DaskRunner(Runner):
 
     def _clusters(self, ticks: Future) -> Future:
         work = partial(stages.clusters_of, self._job.settings.cluster)
-        return self.cluster.submit("cluster", work, ticks)
+        return self.cluster.submit("cluster", work, ticks, is_urgent=True)
 
     def _steps(
         self,
@@ -166,7 +166,8 @@ class _Group:
 
         def submitted(window: Window) -> list[Future | None]:
             checkpoints.take_if_due()
-            ticks, counts = self._ticking.advance(*window)
+            # Ticks and clusters are cheap. Made early, they leave no worker without a ready task.
+            ticks, counts = self._ticking.advance(*window, is_urgent=True)
             return [counts, *submit(ticks)]
 
         accepted = duplicates = 0
