@@ -2,9 +2,9 @@
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, pairwise, starmap, tee
+from itertools import accumulate, pairwise, starmap
 from operator import attrgetter
 from typing import Any
 
@@ -23,7 +23,7 @@ from stream_engine.runners.on_dask.cluster import Cluster, Future, failure_expla
 from stream_engine.runners.on_dask.delivery import encode
 from stream_engine.runners.on_dask.job import Job
 from stream_engine.runners.on_dask.stored import StoredPings
-from stream_engine.runners.on_dask.windows import Window, ahead, windows
+from stream_engine.runners.on_dask.windows import Window, ahead, copies_of, windows
 from stream_engine.runners.runner import Runner, Use
 
 WINDOW_ROWS = 400_000
@@ -35,6 +35,7 @@ MAX_PREDICTORS = 8
 """Copies, for one group. With more, the detector would be the slowest stage all the same."""
 
 _Fleets = Mapping[str, int]
+_Windows = Generator[Window, None, None]
 _Submit = Callable[[Future], Sequence[Future | None]]
 """Takes a window's ticks, submits the tasks that follow, and gives what the client needs."""
 
@@ -88,7 +89,7 @@ class DaskRunner(Runner):
         # A group's part of the seats is its part of the pings, but at least one.
         widths = [max(1, threads * load // sum(loads)) for load in loads]
         seats = starmap(range, pairwise(accumulate(widths, initial=0)))
-        copies = tee(self.windows(self._job.settings, rows * sum(loads) // max(loads)), count)
+        copies = copies_of(self.windows(self._job.settings, rows * sum(loads) // max(loads)), count)
         return [_Group(self, self._job, *each) for each in zip(dealt, seats, copies, strict=True)]
 
     def _clusters(self, ticks: Future) -> Future:
@@ -139,6 +140,7 @@ class DaskRunner(Runner):
                 yield step._replace(per_object=events[place]) if events else step
                 unended -= step.tick is None
             if not unended:  # Or the merge would wait for it to pass all later windows.
+                group.windows.close()
                 return
 
 
@@ -146,9 +148,9 @@ class _Group:
     """Fleets whose stages run in the same tasks."""
 
     def __init__(
-        self, runner: DaskRunner, job: Job, fleets: _Fleets, seats: range, own: Iterator[Window]
+        self, runner: DaskRunner, job: Job, fleets: _Fleets, seats: range, own: _Windows
     ) -> None:
-        self._runner, self._windows = runner, own
+        self._runner, self.windows = runner, own
         self.fleets, self.seats = fleets, seats
         self._chains: list[Chain] = []
         self._ticking = self.chain("ticks", partial(stages.Ticking, job, fleets), [-1], outputs=2)
@@ -171,7 +173,7 @@ class _Group:
             return [counts, *submit(ticks)]
 
         accepted = duplicates = 0
-        for futures in ahead(map(submitted, self._windows), _WINDOWS_AHEAD):
+        for futures in ahead(map(submitted, self.windows), _WINDOWS_AHEAD):
             counts, *results = runner.cluster.gather(futures)
             runner.accepted += counts[0] - accepted
             runner.duplicates += counts[1] - duplicates

@@ -1,8 +1,8 @@
 """Cuts pings that are in time order into windows, each the work of one task."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -52,6 +52,25 @@ def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
             yield made.popleft()
     while made:
         yield made.popleft()
+
+
+def copies_of(items: Iterator[Item], count: int) -> list[Generator[Item, None, None]]:
+    """Unlike `itertools.tee`, it lets go of an item as soon as every open copy has given it."""
+    queues = {copy: deque[Item]() for copy in range(count)}
+
+    def read(copy: int) -> Generator[Item, None, None]:
+        try:
+            while True:
+                for item in () if queues[copy] else islice(items, 1):
+                    for queue in queues.values():
+                        queue.append(item)
+                if not queues[copy]:
+                    return
+                yield queues[copy].popleft()
+        finally:
+            del queues[copy]
+
+    return list(map(read, range(count)))
 
 
 def _cut_block(
