@@ -81,7 +81,8 @@ class Webhook(Hook):
         event = msgspec.json.decode(notice.event.message)
         return event | {
             "data": event["data"] | self._members(notice),
-            "alert": notice.state,
+            # A receiver pages for `firing`, and must not page again for an acknowledgement.
+            "alert": notice.change if notice.is_acknowledgement else notice.state,
             "summary": self._summary(notice),
             **self._link(notice),
             **self._named(notice),

@@ -81,7 +81,7 @@ class HookSender:
     def _due(self, now_s: float) -> dict[int, Notice]:
         due = []
         for number, notice in list(self._state.oldest_notices(self._hook.name)):
-            if self._has_expired(notice, now_s):
+            if self._has_expired(number, notice, now_s):
                 self._finish(number, notice, "expired")
             elif notice.state == "firing" and self._state.is_muted(notice.event.key):
                 self._finish(number, notice, "muted")
@@ -89,9 +89,11 @@ class HookSender:
                 due.append((due_s, number, notice))
         return {number: notice for _, number, notice in sorted(due)[: self._hook.max_batch]}
 
-    def _has_expired(self, notice: Notice, now_s: float) -> bool:
+    def _has_expired(self, number: int, notice: Notice, now_s: float) -> bool:
+        """An acknowledgement that the hook has not taken must not hold back the page's end."""
         limit_s = self._hook.stale_after_s if notice.state == "firing" else RETRY_FOR_S
         is_old = now_s - notice.made_s > limit_s
+        is_old |= notice.is_acknowledgement and number in self._retries
         return is_old and not self._state.is_open(self._hook.name, notice.page)
 
     async def _send(self, session: aiohttp.ClientSession, notices: list[Notice]) -> Answer:

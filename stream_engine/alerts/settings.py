@@ -1,7 +1,6 @@
 """The hooks that incidents are delivered to, and their routes: `docs/guides/alerts.md`."""
 
 import base64
-import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self, get_args
 
@@ -17,6 +16,7 @@ from pydantic import (
 )
 
 from stream_engine.analyzers.incidents.events import Kind
+from stream_engine.analyzers.incidents.value_names import value_name
 from stream_engine.core.settings.base import Section, TextList
 
 ASSESSMENTS = ("unusual", "learning", "routine", "muted")
@@ -29,11 +29,6 @@ TOPICS = {
     "match.found": "patterns",
 }
 """What a hook can page for, and where that is published."""
-
-
-def plain_value(text: str) -> str:
-    """A table with gaps often writes the vessel type 31 as 31.0."""
-    return re.sub(r"^(\d+)\.0$", r"\1", text)
 
 
 def _as_texts(value: object) -> object:
@@ -67,7 +62,7 @@ class HookSettings(Section):
 
     def takes_shared(self, shared: Mapping[str, str]) -> bool:
         return all(
-            name in shared and plain_value(shared[name]) in map(plain_value, values)
+            shared.get(name) in {value_name(name, value) for value in values}
             for name, values in self.shared.items()
         )
 

@@ -60,6 +60,11 @@ class Notice(msgspec.Struct, frozen=True):
     change: Change | None = None
     """The action that brought it about, if one did."""
 
+    @property
+    def is_acknowledgement(self) -> bool:
+        """Or the withdrawal of one. It neither opens nor closes its page."""
+        return self.state == "firing" and self.change is not None
+
 
 class _Cursor(msgspec.Struct):
     offsets: dict[int, int] = {}

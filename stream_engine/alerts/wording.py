@@ -5,7 +5,6 @@ from datetime import datetime
 
 from stream_engine.alerts.object_event import LAPSED
 from stream_engine.alerts.presentation import PLAIN, Presentation
-from stream_engine.alerts.settings import plain_value
 from stream_engine.alerts.state import Notice
 from stream_engine.analyzers.incidents.events import ENDED, FORECAST, TRAVELLING_KINDS
 from stream_engine.analyzers.incidents.gazetteer import near
@@ -134,7 +133,7 @@ class _Wording:
 
     def _values(self) -> str:
         shared = list(self._facts.shared.items())[:_MAX_VALUES]
-        texts = (f"{_LABELS.get(name, name)} {plain_value(value)}" for name, value in shared)
+        texts = (f"{_LABELS.get(name, name)} {value}" for name, value in shared)
         return ", ".join(map(_name, texts))
 
     def _tag(self) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_engine.analyzers.incidents.census import Attributes, Census
+from stream_engine.analyzers.incidents.value_names import value_name
 from stream_engine.analyzers.map_history.last_seen import MAX_OBJECTS as MAX_OBJECTS
 from stream_engine.analyzers.map_history.last_seen import LastSeen
 from stream_engine.analyzers.prediction.values import PredictedPaths
@@ -56,9 +57,11 @@ def attributes_of(tick: Tick, rules: Attributes, detail: Detail) -> dict[str, An
         keys, firsts, codes = np.unique(keys_of(column), return_index=True, return_inverse=True)
         is_told = np.isin(keys, keys if detail.ids else census.common_values(name))
         if is_told.any() and len(keys) <= MAX_VALUES:
-            numbers = np.cumsum(is_told) * is_told
-            values = ["", *strings(column[firsts[is_told]])]
-            attributes[name] = {"values": values, "codes": numbers[codes]}
+            told = [value_name(name, value) for value in strings(column[firsts[is_told]])]
+            number_of = {value: n for n, value in enumerate(dict.fromkeys(["", *told]))}
+            numbers = np.zeros(len(keys), np.int64)
+            numbers[is_told] = [number_of[value] for value in told]
+            attributes[name] = {"values": list(number_of), "codes": numbers[codes]}
     return attributes
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from stream_engine.actions.record import Action, Key
+from stream_engine.alerts.attempt import Answer
 from stream_engine.alerts.hooks import make_hook
 from stream_engine.alerts.metrics import AlertMetrics
 from stream_engine.alerts.sender import HookSender
@@ -111,6 +112,16 @@ def test_a_start_that_is_still_waiting_is_not_sent_during_a_mute(paged):
     assert [notice.state for notice in sender._due(paged.now_s).values()] == ["resolved"]
 
 
+def test_an_acknowledgement_that_a_webhook_refuses_does_not_hold_back_the_end(paged):
+    sender = HookSender(paged.hook("webhook"), paged.state, None, AlertMetrics(["ops"]))
+    paged.act("acknowledgement")
+    for answer in (Answer(None, 200), Answer("HTTP 422", 422)):
+        sender._settle(sender._due(paged.now_s), answer)
+    assert (sender._due(paged.now_s), paged.told) == ({}, ["acknowledged"])
+    paged.take(incident("ended"))
+    assert (sender._due(paged.now_s), paged.told) == ({}, ["resolved"])
+
+
 def test_an_action_reaches_only_its_own_fleet():
     script = Acting()
     script.take(incident("started", fleet="a/b"), incident("started", fleet="b"))
@@ -144,7 +155,7 @@ def test_each_hook_is_told_in_its_own_terms(paged):
 
     bodies = paged.payloads("webhook")
     assert [(each["alert"], each.get("action")) for each in bodies] == [
-        *(("firing", None), ("firing", "acknowledged")),
+        *(("firing", None), ("acknowledged", "acknowledged")),
         *(("resolved", "muted"), ("firing", None)),
     ]
     assert bodies[1]["acknowledgednote"] == "<!channel> sent\na van"

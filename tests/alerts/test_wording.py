@@ -9,6 +9,7 @@ import pytest
 
 from stream_engine.alerts.hooks import make_hook
 from stream_engine.alerts.presentation import Presentation
+from stream_engine.cli.commands.alerts import command
 from stream_engine.configuration import load_settings, validate_settings
 from stream_engine.core.errors import InputError
 from stream_engine.core.events import Event
@@ -61,9 +62,8 @@ def test_bunched_buses_are_told_of_plainly():
     [
         (BUNCH | {"shared": {}}, "2 objects are running together near Wola since"),
         (
-            BUNCH
-            | {"kind": "convoy", "shared": {"vessel_type": "31.0"}, "place": "9 km S of Suez"},
-            "2 vessels of type 31 are running in convoy 9 km S of Suez since",
+            BUNCH | {"kind": "convoy", "shared": {"vessel_type": "tug"}, "place": "9 km S of Suez"},
+            "2 vessels of type tug are running in convoy 9 km S of Suez since",
         ),
         (BUNCH | {"place": None}, "2 vehicles of line 523 are running together at 52.2300°N"),
         (
@@ -158,10 +158,12 @@ def test_one_objects_event_in_two_fleets_pages_twice_and_can_be_routed():
         ({"shared": {"line": [523, "180"]}, "kinds": ["flock"]}, ["523", "180"]),
         ({"shared": {"line": "523", "depot": "R1"}}, []),
         ({"fleets": [7]}, ["180"]),
+        ({"shared": {"line": "180.0", "vessel_type": 52}}, ["180"]),
+        ({"shared": {"vessel_type": "tug"}}, ["180"]),
     ],
 )
 def test_a_hook_gets_its_kinds_values_and_fleets(route, expected):
-    other = BUNCH | {"shared": {"line": "180.0"}, "fleet": "7"}
+    other = BUNCH | {"shared": {"line": "180", "vessel_type": "tug"}, "fleet": "7"}
     messages = [then("started", "523", **BUNCH), then("started", "180", **other)]
     script = paged(*messages, then("started", "crowd", **CROWD), then("started", "mixed"), **route)
     assert [each["subject"] for each in bodies(script)] == expected
@@ -185,3 +187,5 @@ def test_a_route_can_be_typed_and_a_wrong_kind_is_refused():
     assert settings.alerts.hooks["a"].shared == {"line": ("523", "N01")}
     with pytest.raises(InputError, match="flock"):
         load_settings(None, [*hook, "alerts.hooks.a.kinds=bunching"])
+    with pytest.raises(InputError, match="names 'lien', but incidents can share only depot, line"):
+        command(overrides=[*hook, "input.attributes=depot", "alerts.hooks.a.shared.lien=523"])

@@ -13,6 +13,7 @@ import numpy as np
 
 from stream_engine.analyzers.classes.values import Classes
 from stream_engine.analyzers.comovement.settings import ConvoySettings, FlockSettings
+from stream_engine.analyzers.incidents.value_names import value_name
 from stream_engine.core.arrays import Keys, Texts
 from stream_engine.core.columns import Columns
 from stream_engine.core.doubts import Doubt
@@ -64,9 +65,12 @@ class Census:
         for name in self._attributes.candidates:
             if name not in table.attributes or not len(rows):
                 continue
-            value, count = Counter(table.attributes[name][rows].tolist()).most_common(1)[0]
-            if value and 2 * count > len(rows) and self._may_tell(name, value, count):
-                majorities[name] = value.decode(), count / len(rows)
+            values = table.attributes[name][rows].tolist()
+            names = {value: value_name(name, value.decode()) for value in set(values)}
+            told, count = Counter(map(names.__getitem__, values)).most_common(1)[0]
+            value = next(each for each in values if names[each] == told)
+            if told and 2 * count > len(rows) and self._may_tell(name, value, count):
+                majorities[name] = told, count / len(rows)
         classes = self._classes.counts(keys) if self._classes else {}
         return Members(table.id[rows], classes, majorities)
 

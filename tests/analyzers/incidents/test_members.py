@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer, IncidentNews
+from stream_engine.analyzers.incidents.census import Attributes
 from stream_engine.analyzers.traffic.disruption import Disruptions
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.identity import keys_of, strings
 from stream_engine.engine.pipeline import Engine
 from stream_engine.testing import through_storage
+from stream_engine.web.traffic import Detail, attributes_of
 from tests.analyzers.incidents.test_disruptions import disruption
 from tests.analyzers.places.test_occupancy import NEEDS
 from tests.support.incidents import Script, minute_of, quick_settings, zone_file
@@ -86,6 +88,32 @@ def test_only_a_category_is_told(attribute, values, is_told):
     assert story[0].data["shared"] == ({attribute: values(0, 0)} if is_told else {})
 
 
+@pytest.mark.parametrize(
+    ("codes", "shared"),
+    [
+        (("31.0", "52"), "tug"),
+        (("1025.0", "1025"), "1025"),
+        (("0", "0"), None),
+        (("70", "80"), None),
+    ],
+)
+def test_vessels_share_a_type_by_its_name_and_the_map_uses_that_name(codes, shared):
+    script = Script().stand("a", 12, range(8))
+    story, _ = followed(script, lambda number, _: codes[number % 2], "vessel_type")
+    assert story[0].data["shared"].get("vessel_type") == shared
+
+    pings, settings = script.pings(), quick_settings()
+    column = np.array([codes[int(name[2:]) % 2] for name in strings(pings.id)], "S")
+    steps = Engine(settings, Selection(())).run(
+        [replace(pings, attributes={"vessel_type": column})]
+    )
+    tick = next(step.tick for step in steps if step.tick and len(step.tick.snapshot) == 12)
+    shown = attributes_of(tick, Attributes.of(settings), Detail(True, 0))["vessel_type"]
+    names = {shown["values"][code] for code in set(shown["codes"].tolist())}
+    assert len(names) == len(set(shown["codes"].tolist()))
+    assert names == {shared} or not shared
+
+
 def test_a_visitor_that_has_long_been_silent_is_a_member():
     script = (
         Script().watch(range(40)).stand("a", 1, range(3)).stand("a", range(1, 2), range(30, 34))
@@ -93,7 +121,7 @@ def test_a_visitor_that_has_long_been_silent_is_a_member():
     story, members = followed(
         script, lambda *_: "70", "vessel_type", incidents={"zones": zone_file(capacity=1)}
     )
-    assert (story[0].data["shared"], members) == ({"vessel_type": "70"}, ["a-0", "a-1"])
+    assert (story[0].data["shared"], members) == ({"vessel_type": "cargo"}, ["a-0", "a-1"])
 
 
 @pytest.mark.parametrize(("others", "shared"), [("523", {"line": "523"}), ("9", {})])
