@@ -11,6 +11,8 @@ alerting:
 
 scrape_configs:
   - job_name: stream-engine
+    # With fleets, the workers ask for their token: see docs/guides/deploy.md.
+    # authorization: { credentials_file: /run/secrets/map_token }
     static_configs:
       - targets: ["worker-1:9464", "worker-2:9464"]
   - job_name: stream-engine-alerts
