@@ -53,7 +53,7 @@ class IncidentQuery(Builder[UnknownDataquery]):
                 "source": "url",
                 "parser": "backend",
                 "format": "table",
-                "url": "/incidents.json",
+                "url": "/incidents.json?fleet=${fleet:percentencode}",
                 "url_options": {"method": "GET"},
                 "root_selector": "",
                 "columns": columns,
@@ -268,7 +268,14 @@ def incidents() -> board.Dashboard:
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.NUMERICAL_DESC)
     )
-    return dashboard("incidents", "incidents and predictions", panels).with_variable(horizon)
+    fleet = (
+        board.TextBoxVariable("fleet")
+        .label("Fleet")
+        .description("With input.fleet, the fleet whose incidents the map and the table show.")
+        .default_value("")
+    )
+    built = dashboard("incidents", "incidents and predictions", panels)
+    return built.with_variable(horizon).with_variable(fleet)
 
 
 def sql_table(title: str, note: str, sql: str) -> table.Panel:

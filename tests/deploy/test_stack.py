@@ -114,7 +114,7 @@ def test_every_dashboard_query_returns_data(live):
         found = live.ask_prometheus("query_range", query=query, **span)["result"]
         return any(math.isfinite(float(value)) for each in found for _, value in each["values"])
 
-    (variable,) = (each for board in dashboards() for each in board["templating"].get("list", []))
+    variable, fleet = (v for board in dashboards() for v in board["templating"].get("list", []))
     series, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
     horizon = max(live.ask_prometheus(f"label/{label}/values", **{"match[]": series}), key=int)
     targets = [t for board in dashboards() for panel in board["panels"] for t in panel["targets"]]
@@ -122,8 +122,9 @@ def test_every_dashboard_query_returns_data(live):
 
     token = {"Authorization": f"Bearer {SECRETS['MAP_TOKEN']}"}
     for target in (target for target in targets if "url" in target):
+        url = target["url"].replace(f"${{{fleet['name']}:percentencode}}", fleet["query"])
         for worker in WORKERS:
-            fetch = lambda: json.loads(live.get(worker, target["url"], token))  # noqa: B023, E731
+            fetch = lambda: json.loads(live.get(worker, url, token))  # noqa: B023, E731
             row, *_ = live.wait_for(fetch, f"incidents from {worker}")
             assert {column["selector"] for column in target["columns"]} <= set(row)
 
@@ -136,7 +137,10 @@ def test_the_rally_is_in_the_database(live):
 
 def test_the_rules_use_metrics_that_exist_and_reach_alertmanager(live):
     rules = (DEPLOY / "prometheus/rules.yml").read_text()
-    for selector in set(re.findall(r"stream_engine_\w+(?:{.*?})?", rules)):
+    # It has a series only while a fleet is stalled, which tests/kafka/test_fleets.py brings about.
+    stalled = "stream_engine_fleet_stalled_since_seconds"
+    assert f"# TYPE {stalled} gauge" in live.get("worker-1", "/metrics").decode()
+    for selector in set(re.findall(r"stream_engine_\w+(?:{.*?})?", rules)) - {stalled}:
         assert live.ask_prometheus("series", **{"match[]": selector}), selector
     (group,) = live.ask_prometheus("rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
