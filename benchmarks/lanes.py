@@ -5,6 +5,7 @@ decoders, which divide by input partition, and the network's work for all units.
 """
 
 import argparse
+import signal
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -56,17 +57,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fleets", type=int, default=500)
     parser.add_argument("--minutes", type=int, default=6)
+    parser.add_argument("--lanes", type=int, nargs="+", default=[1, 2, 4, 8])
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends its processes.
     pings = small_fleets(arguments.fleets, DEFAULT_START_S, 60 * arguments.minutes)
     with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
         before_s = 0.0
-        for lanes in (1, 2, 4, 8):
+        for lanes in arguments.lanes:
             cost = measure(broker.bootstrap, pings, arguments.fleets, lanes, Pipeline.start_process)
             busiest_s = max(cost.lanes_s)
             report(
                 f"{cost.ticks:,} ticks of {arguments.fleets:,} fleets of {OBJECTS}, {lanes} lanes",
                 f"{busiest_s:.1f} s in the busiest lane, {cost.rest_s:.1f} s outside the lanes",
-                f"Half as many lanes, {before_s:.1f} s" if before_s else "",
+                f"The run before, {before_s:.1f} s" if before_s else "",
                 f"{busiest_s / before_s:.2f} of it" if before_s else "",
             )
             before_s = busiest_s

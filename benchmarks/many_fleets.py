@@ -6,6 +6,7 @@ measured. The worker, the broker and the publisher share the cores.
 
 import argparse
 import json
+import signal
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -82,6 +83,7 @@ def main() -> None:
     parser.add_argument("--fleets", type=int, default=1000)
     parser.add_argument("--minutes", type=int, default=2, help="that are measured")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends its processes.
     with (
         tempfile.TemporaryDirectory() as folder,
         Broker(Path(folder)) as broker,
