@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from rich.table import Table
 
+from stream_engine.analyzers.incidents.gazetteer import timezone_amid
 from stream_engine.analyzers.prediction.scores import scores_of
 from stream_engine.analyzers.prediction.values import PredictedPaths
-from stream_engine.analyzers.routine import local_timezone
+from stream_engine.analyzers.routine import timezone_name
 from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
 from stream_engine.cli.place_summary import PlaceSummary, fleet_cell, fleet_header
 from stream_engine.cli.terminal import console, plain_table, printable, results
@@ -19,6 +21,7 @@ from stream_engine.core.analyzer import Selection
 from stream_engine.core.arrays import Floats
 from stream_engine.core.events import Event
 from stream_engine.core.fleets import settings_for
+from stream_engine.core.geo.sphere import lon_lat
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.times import local_time
@@ -28,6 +31,7 @@ from stream_engine.engine.tally import Tally
 
 SHOWN = 5
 SHOWN_FLEETS = 10
+_SAMPLED_PLACES = 100
 
 
 class Summary:
@@ -44,6 +48,8 @@ class Summary:
         self._assessments: Counter[str] = Counter()
         self._score_totals: list[Floats] = []
         self._places = PlaceSummary(settings)
+        self._whereabouts: dict[str, Floats] = {}
+        """By fleet, where some of its objects were. They give its time zone, if none is set."""
 
     def add_rejects(self, rejects: Rejects) -> None:
         self.tally.add_rejects(rejects)
@@ -62,6 +68,9 @@ class Summary:
         if step.tick and len(step.tick.snapshot):
             self._ticks += not self._span_s or step.tick.time_s > self._span_s[1]
             self._span_s = (self._span_s or (step.tick.time_s,))[0], step.tick.time_s
+            xyz = step.tick.snapshot.xyz[:_SAMPLED_PLACES]
+            if len(xyz) > len(self._whereabouts.get(step.fleet, ())):
+                self._whereabouts[step.fleet] = lon_lat(xyz)
         self._places.observe(step.events)
         if closed := [event for event in step.detected if event.name == "gathering.closed"]:
             self._largest = heapq.nlargest(
@@ -100,8 +109,12 @@ class Summary:
             table.width = results.measure(table).maximum
         console.print(table)
 
-    def _local(self, time: int | str, fleet: str = "") -> str:
-        return local_time(time, local_timezone(settings_for(self._settings, fleet)))
+    def local(self, time: int | str, fleet: str = "") -> str:
+        """In the time zone that the map uses."""
+        name = timezone_name(settings_for(self._settings, fleet))
+        if not name and fleet in self._whereabouts:
+            name = timezone_amid(self._whereabouts[fleet])
+        return local_time(time, ZoneInfo(name) if name else None)
 
     def _input_lines(self) -> Iterator[str]:
         facts, rejected = self.tally.facts.values(), self.tally.all_rejects
@@ -113,7 +126,7 @@ class Summary:
             source, offset = self._first_reject[reason]
             name = printable(str(self._paths[source])) if self._paths else ""
             yield f"        {count:,} {reason.label}{name and f', such as {name}:{offset}'}"
-        span = ", from {} to {}".format(*map(self._local, self._span_s)) if self._span_s else ""
+        span = ", from {} to {}".format(*map(self.local, self._span_s)) if self._span_s else ""
         yield f"Ticks:  {self._ticks:,}{span}"
         counts = [f"{count:,} {name}" for name, count in sorted(self.tally.all_events.items())]
         yield f"Events: {', '.join(counts) or 'none'}"
@@ -136,8 +149,8 @@ class Summary:
             stayed = len(data["participators"])
             table.add_row(
                 *fleet_cell(fleet),
-                self._local(data["start"], fleet),
-                self._local(data["end"], fleet),
+                self.local(data["start"], fleet),
+                self.local(data["end"], fleet),
                 str(data["peak_size"]),
                 str(stayed),
                 place(data["center"]),
@@ -157,7 +170,7 @@ class Summary:
             peak = "" if data["kind"] in DISRUPTION_KINDS else str(data["peak_size"])
             lasted = datetime.fromisoformat(data["end"]) - datetime.fromisoformat(data["start"])
             minutes = f"{lasted.total_seconds() / 60:,.0f}"
-            start = self._local(data["start"], fleet := data.get("fleet", ""))
+            start = self.local(data["start"], fleet := data.get("fleet", ""))
             cells = (
                 start,
                 minutes,

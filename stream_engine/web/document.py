@@ -14,7 +14,7 @@ import orjson
 
 from stream_engine.analyzers.incidents.analyzer import IncidentNews
 from stream_engine.analyzers.incidents.census import Attributes
-from stream_engine.analyzers.incidents.gazetteer import timezone_at
+from stream_engine.analyzers.incidents.gazetteer import timezone_amid
 from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.analyzers.map_history.packing import pack
 from stream_engine.analyzers.prediction.values import PredictedPaths
@@ -87,7 +87,7 @@ class MapDocument:
         return {
             "version": VERSION,
             "name": settings.name,
-            "timezone": timezone_name(settings) or _timezone_of(places) or "UTC",
+            "timezone": timezone_name(settings) or timezone_amid(places) or "UTC",
             "interval_s": settings.snapshot.interval_s,
             "idle_s": settings.input.idle_s,
             "units_per_degree": UNITS_PER_DEGREE,
@@ -107,8 +107,3 @@ class MapDocument:
 
     def _land(self, places: Floats) -> Sequence[object]:
         return land_around(places)
-
-
-def _timezone_of(places: Floats) -> str | None:
-    """That of the middle of the traffic, as an alert takes that of its incident."""
-    return timezone_at(*np.median(places, axis=0)) if len(places) else None

@@ -47,6 +47,12 @@ def test_the_summary_is_in_local_time(replay):
     assert ":00Z" not in said
 
 
+def test_with_no_time_zone_the_summary_takes_that_of_the_place_as_the_map_does(replay):
+    said = replay("--only=gathering")
+    assert "from 2024-05-20T14:00+02:00 to 2024-05-20T14:59+02:00" in said
+    assert ":00Z" not in said
+
+
 def test_a_view_picks_its_own_events(replay, tmp_path):
     said = replay("--view=members", "--out", tmp_path / "members.parquet")
     assert "Events: 1 gathering.closed\n" in said

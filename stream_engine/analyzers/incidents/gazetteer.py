@@ -72,6 +72,11 @@ def timezone_at(lon: float, lat: float) -> str | None:
     return nearest and str(_places().timezone[nearest[0]])
 
 
+def timezone_amid(places: Floats) -> str | None:
+    """That of the middle of some (lon, lat). A mean would cross the Earth at the antimeridian."""
+    return timezone_at(*np.quantile(places, 0.5, axis=0, method="lower")) if len(places) else None
+
+
 def places_within(west: float, south: float, east: float, north: float, limit: int) -> list[Place]:
     """The largest first. Across the antimeridian, `east` is less than `west`, or over 180."""
     places, width = _places(), east - west if east >= west else east - west + 360

@@ -71,5 +71,5 @@ def command(
             recording.observe(step)
     write_file(report, recording.html().encode())
     summary.print()
-    console.print(staged_table(city, settings))
+    console.print(staged_table(city, summary))
     console.print(f"\nReport: {report.absolute()} (open it in a browser)")

@@ -7,13 +7,12 @@ from rich.table import Table
 
 from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer
 from stream_engine.analyzers.incidents.events import STARTED
-from stream_engine.analyzers.routine import RoutineSettings, local_timezone
+from stream_engine.analyzers.routine import RoutineSettings
 from stream_engine.analyzers.traffic.analyzer import TrafficAnalyzer
-from stream_engine.cli.summary import place
+from stream_engine.cli.summary import Summary, place
 from stream_engine.cli.terminal import plain_table
 from stream_engine.core.analyzer import Selection, Values
 from stream_engine.core.settings import Settings
-from stream_engine.core.times import local_time
 from stream_engine.engine.stages import Detector
 from stream_engine.engine.tick_builder import TickBuilder
 from stream_engine.simulation.city import DEFAULT_START_S, City
@@ -46,12 +45,10 @@ def learn_routine(
         traffic.add_learned(seen.learned())
 
 
-def staged_table(city: City, settings: Settings) -> Table:
+def staged_table(city: City, summary: Summary) -> Table:
     table = plain_table("Start", "End", "Size", "What", "Lon, lat", title="Staged by the simulator")
     for event in islice(city.true_events(), 8):
-        times = (
-            local_time(each, local_timezone(settings)) for each in (event.start_s, event.end_s)
-        )
+        times = map(summary.local, (event.start_s, event.end_s))
         table.add_row(*times, str(event.size or ""), event.kind, place(event.center))
     table.add_row("always", "", "", "depot", place(city.depots[0]))
     table.add_row("always", "", "", "junction", place(city.busy_junctions[0]))
