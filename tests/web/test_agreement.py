@@ -118,7 +118,7 @@ def test_a_simulated_city_with_strays_and_an_outage(page, tmp_path, monkeypatch)
     expect(page.locator("#timeline")).to_contain_text("Stray pings, far from this period: 2")
     assert any(event.data.get("reason") == "withdrawn" for event in events)
     assert len(assert_agrees(page, events)) >= 4
-    page.get_by_role("button", name="No ping came for 9 min").click()
+    page.get_by_role("button", name="none came for 9 min").click()
     expect(page.locator("#notice")).to_contain_text("09:39 to 09:49")
 
 
@@ -139,6 +139,15 @@ def test_an_outage_shows_in_the_charts_of_the_feed_and_of_an_incident(page):
         page.locator(".card").click()
         expect(page.locator("#detail .outage")).to_be_visible()
         expect(page.locator("#feed .outage")).to_have_count(1)
+
+
+def test_an_outage_is_marked_though_one_object_goes_on(page, tmp_path):
+    pings = rally(minutes=40, size=24)
+    minute = pings.time_us // 60_000_000
+    heard = pings[(minute <= 15) | (minute >= 30) | (pings.id == b"driver")]
+    open_report(page, tmp_path, [heard], settings_with(**QUICK))
+    page.get_by_role("button", name="none came for 15 min").click()
+    expect(page.locator("#notice")).to_contain_text("00:15 to 00:30")
 
 
 def test_the_incidents_that_find_no_room_are_counted(page, tmp_path, monkeypatch):
@@ -164,6 +173,8 @@ def test_suez(page, tmp_path):
     batches = real_batches("raw/suez_ever_given_boat-positions.csv", settings)
     incidents = assert_agrees(page, open_report(page, tmp_path, batches, settings))
     assert {"stall", "gathering"} == {each["kind"] for each in incidents}
+    expect(page.locator("#status")).to_have_text("Replay of 4.5 days")
+    assert sorted(each["peak_size"] for each in incidents)[-4:] == [15, 16, 18, 24]
 
 
 def test_warsaw(page, tmp_path):

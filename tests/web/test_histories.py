@@ -10,6 +10,7 @@ from stream_engine.analyzers.incidents.analyzer import OpenIncident
 from stream_engine.analyzers.map_history import DECLARATIONS, incident_log
 from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.analyzers.map_history.incident_log import IncidentLog
+from stream_engine.analyzers.map_history.outages import Outages
 from stream_engine.core.events import Event
 from stream_engine.core.times import iso_time
 from stream_engine.engine.checkpoint import CheckpointPart
@@ -155,3 +156,22 @@ def test_a_report_marks_its_longest_outages_and_counts_all(monkeypatch):
     document = document_in(report_of([pings], NO_PREDICTION))
     assert document["outages"] == [[0, 1800], [2700, 5700]]
     assert document["timeline"]["total_outages"] == 3
+
+
+@pytest.mark.parametrize(
+    ("counts", "minutes"),
+    [
+        ([100] * 3 + [30] + [2] * 20 + [100], [(3, 24)]),
+        ([100] * 3 + [2] * 5 + [0] * 10 + [2] * 5 + [100], [(2, 23)]),
+        ([100] * 3 + [2] * 20 + [0] * 10 + [2], [(22, 33)]),
+        ([*range(100, 1, -4), *[2] * 20, 100], []),
+        (([2] * 20 + [100]) * 3, []),
+    ],
+    ids=["a trickle", "a trickle with a gap", "a fleet that shrank", "a night", "bursts"],
+)
+def test_a_few_pings_do_not_hide_an_outage(counts, minutes):
+    outages = Outages()
+    for minute, count in enumerate(counts):
+        pings = as_pings([(f"cab-{n}", 60 * minute, 11, 48) for n in range(100)])
+        outages.add(pings[:count], 360)
+    assert outages.spans == [(60 * first, 60 * last) for first, last in minutes]

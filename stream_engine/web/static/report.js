@@ -43,15 +43,16 @@ class Player {
 
   #tell([fromS, toS]) {
     const { clock } = this.view;
-    return `No ping came for ${duration(toS - fromS)}, from ${clock.dated(fromS)} to ${clock.near(toS, fromS)}.`;
+    return `Few pings or none came for ${duration(toS - fromS)}, from ${clock.dated(fromS)} to ${clock.near(toS, fromS)}.`;
   }
 
-  /** An outage has no objects, and so no width on the slider. A mark stands for it. */
+  /** An outage has hardly any objects, and so no width on the slider. A mark stands for it. */
   #outageMarks() {
     const { stops, times } = this;
     return el("div.outages", {}, ...this.view.doc.outages.map((outage) => {
       const index = Math.max(0, times.findLastIndex((timeS) => timeS < outage[1]));
-      const mark = el("button.outage", { title: this.#tell(outage), ariaLabel: this.#tell(outage), onclick: () => this.go(index) });
+      const told = this.#tell(outage), onclick = () => this.go(index).then(() => notify(told));
+      const mark = el("button.outage", { title: told, ariaLabel: told, onclick });
       mark.style.left = `${(100 * (stops[index] - stops[0])) / Math.max(stops.at(-1) - stops[0], 1)}%`;
       return mark;
     }));

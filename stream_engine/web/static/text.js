@@ -38,7 +38,8 @@ const naturally = new Intl.Collator("en", { numeric: true }).compare;
 function duration(seconds) {
   if (seconds < 100) return `${Math.round(seconds)} s`;
   if (seconds < 6000) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172800 ? `${+(seconds / 3600).toFixed(1)} h` : `${Math.round(seconds / 86400)} days`;
+  if (seconds < 172800) return `${+(seconds / 3600).toFixed(1)} h`;
+  return `${+(seconds / 86400).toFixed(seconds < 864000 ? 1 : 0)} days`;
 }
 
 function distance(metres) {
