@@ -1,1 +1,1 @@
-from tests.web.conftest import browser, page  # noqa: F401
+from tests.web.conftest import browser, page, shared_page  # noqa: F401

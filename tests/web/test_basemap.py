@@ -173,7 +173,7 @@ def tile_server():
 
 
 @pytest.fixture
-def tab(browser, tile_server):
+def tab(shared_page, tile_server):
     """What it asks of another host is noted in `outside`, and goes to the local tile server."""
 
     def divert(route):
@@ -181,11 +181,14 @@ def tab(browser, tile_server):
         path = route.request.url.split("/", 3)[3]
         route.fulfill(response=route.fetch(url=f"{tile_server.url}/{path}"))
 
-    with browser.new_context() as context:
-        context.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), divert)
-        tab = context.new_page()
-        tab.outside = []
-        yield tab
+    tab, context = shared_page, shared_page.context
+    tab.outside = []
+    context.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), divert)
+    yield tab
+    for popup in context.pages[1:]:
+        popup.close()
+    tab.goto("about:blank")
+    context.unroute_all(behavior="ignoreErrors")
 
 
 def test_streets_come_after_a_word_and_a_click_and_within_the_policy(tab, tile_server):

@@ -34,9 +34,9 @@ def pretend(server, feed):
     server.latest = pretended
 
 
-def test_the_age_is_by_the_servers_clock_and_live_needs_a_recent_answer(page, monkeypatch):
+def test_the_age_is_by_the_servers_clock_and_live_needs_a_recent_answer(own_page, monkeypatch):
     monkeypatch.setattr(routes, "time", SimpleNamespace(time=lambda: 29 * 60))
-    status = page.locator("#status")
+    page, status = own_page, own_page.locator("#status")
     page.clock.install(time=time.time() + 5 * 86_400)
     with live_map_of([rally()], local()) as server:
         page.goto(server.url)
@@ -83,7 +83,7 @@ def long_ago():
 
 def test_a_forgotten_incident_is_found_by_time_and_by_its_link_behind_a_tls_proxy(page, tmp_path):
     with (
-        live_map_of(long_ago(), local({"token": TOKEN})) as server,
+        live_map_of(long_ago(), local({"token": TOKEN}, prediction={"enabled": False})) as server,
         tls_proxy(server.url, "/city/map/", tmp_path) as url,
     ):
         page.goto(f"{url}#token={make_token(TOKEN, Access(may_act=False))}")

@@ -8,9 +8,14 @@ import pytest
 from playwright.sync_api import expect
 
 from stream_engine.analyzers.incidents.routine import Routine
+from stream_engine.core.analyzer import Selection
+from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings.base import FileContent
+from stream_engine.engine.pipeline import Engine
 from stream_engine.simulation.city import City
+from stream_engine.web.background import serve_in_background
 from stream_engine.web.page import features_page
+from stream_engine.web.report import ReplayPage
 from tests.support.maps import TOKEN, live_map_of, rally, report_of, show_all
 from tests.support.pages import OBJECT_RGB, PATH_RGB, local, pixels
 from tests.support.places import circle, zone_file
@@ -65,8 +70,22 @@ def test_the_live_map_waits_follows_and_tells_when_it_is_stale(page, tmp_path):
     expect(page.locator(".card")).to_have_count(1)
 
 
-def test_33000_objects(page, open_view):
-    open_view(City(33_000, duration_s=13 * 60).batches(), local())
+def test_33000_objects_live_and_in_a_report(page, open_html):
+    settings = local(prediction={"method": "constant_velocity"})  # Cheaper, with as many paths.
+    report = ReplayPage(settings, Rejects.concat([]), ids=True)
+    with serve_in_background(settings, None) as server:
+        for step in Engine(settings, Selection()).run(City(33_000, duration_s=13 * 60).batches()):
+            server.show(step)
+            report.observe(step)
+        page.goto(server.url)
+        assert_shows_33000(page)
+    open_html(report.html())
+    expect(page.locator("#status")).to_contain_text("Replay")
+    page.get_by_label("Time").press("End")
+    assert_shows_33000(page)
+
+
+def assert_shows_33000(page):
     expect(page.locator("#clock")).to_contain_text("08:12")
     objects = int(page.locator(".figures b").first.inner_text().replace(",", ""))
     assert objects >= 33_000
