@@ -8,6 +8,7 @@ Each fleet has its own time: one can be live while another is in a backfill or h
 """
 
 import logging
+import math
 from collections import defaultdict
 
 import msgspec
@@ -82,6 +83,8 @@ class PagingPolicy:
         """The incidents whose actions may have changed since the last review."""
         self.has_caught_up = False
         self._told_of_holding: set[str] = set()
+        self._gone: set[str] = set()
+        """The fleets that have gone since the last review."""
 
     def take_incident(self, partition: int, offset: int, message: bytes, now_s: float) -> None:
         self.state.move_past(TOPICS[INCIDENTS], partition, offset)
@@ -150,7 +153,9 @@ class PagingPolicy:
         """None says that the fleet has gone."""
         if message is None:
             self._times.pop(fleet, None)
+            self._gone.add(fleet)
             return
+        self._gone.discard(fleet)
         try:
             own = self._times[fleet]
             own.progress = msgspec.json.decode(message, type=_Progress)
@@ -199,9 +204,11 @@ class PagingPolicy:
                 self.state.record(end, now_s)
 
     def _end_the_lapsed(self, now_s: float) -> None:
-        """Also those that no hook asks for any more, since their ends may not be read."""
-        state = self.state
+        """Also those that no hook asks for any more, since their ends may not be read. A fleet
+        that has gone has no time left to pass."""
+        state, gone, self._gone = self.state, self._gone, set()
         for last in [each for each in state.incidents.values() if each.is_of_object]:
-            engine_s = self._times[last.data.fleet].engine_s
+            fleet = last.data.fleet
+            engine_s = math.inf if fleet in gone else self._times[fleet].engine_s
             if lapses_s(last) <= engine_s or not (self.has_caught_up or state.is_wanted(last)):
                 state.record(lapsed(last), now_s)

@@ -3,6 +3,7 @@
 import json
 
 from tests.alerts.stage import incident
+from tests.alerts.test_objects import ALL, a_match, take
 from tests.alerts.test_paging import HOUR_S, Script
 
 
@@ -26,6 +27,18 @@ def test_one_fleets_backfill_neither_pages_nor_holds_another_fleets_page():
         script.now_s += 1
         script.take()
     assert paged(script) == ["live"]
+
+
+def test_an_objects_page_ends_when_its_fleet_has_gone():
+    fleets, match = ("gone", "back", "silent"), json.loads(a_match())
+    matches = (match | {"data": match["data"] | {"fleet": fleet}} for fleet in fleets)
+    script = take(Script(events=ALL), *(json.dumps(each).encode() for each in matches))
+    assert paged(script) == list(fleets)
+    for fleet in ("gone", "back"):
+        script.policy.take_progress(None, script.now_s, fleet)
+    report(script, "back", script.now_s)
+    script.take()
+    assert paged(script) == ["back", "silent"]
 
 
 def test_lost_state_ends_only_its_own_fleets_incidents():
