@@ -5,6 +5,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from stream_engine.core.pings import Pings
 from stream_engine.core.times import iso_time
@@ -12,9 +14,10 @@ from stream_engine.feeds.files import open_files
 from stream_engine.kafka.publisher import ping_messages
 from stream_engine.kafka.storage import logs
 from stream_engine.kafka.units import stall_watch, ticks
+from stream_engine.kafka.units.fleet_ticks import FleetTicks
 from stream_engine.kafka.units.shard import ShardUnit
 from stream_engine.simulation.city import City
-from tests.support.kafka import create_topic, produce, read_topic, wait_until
+from tests.support.kafka import client_options, create_topic, produce, read_topic, wait_until
 from tests.support.lanes import (
     BY_FLEET,
     by_fleet,
@@ -153,6 +156,43 @@ def test_a_backlog_waits_on_the_broker_and_behind_the_other_fleets(pipeline, mon
     assert_each_is_as_alone(pipeline, fleets)
     assert 0 < queued["ticks"] < 80_000
     assert queued["blocks"] < 200_000
+
+
+def test_a_fleet_that_is_held_back_beyond_retention_stops_no_other(pipeline, monkeypatch, caplog):
+    """Partition 1 holds both fleets back, so their later blocks of partition 0 wait."""
+    monkeypatch.setattr(ticks, "MAX_UNSAVED_S", 0.1)
+    monkeypatch.setattr(ticks, "HOUSEKEEPING_S", 0.1)
+    topic, save, overdue = f"{pipeline.name}.internal.blocks", FleetTicks.save, {}
+
+    def noted(fleet):
+        cursor, _ = saved = save(fleet)
+        overdue[fleet.name] = dict(cursor["overdue"])
+        return saved
+
+    def send_rows(fleet, partition, rows):
+        send(pipeline, fleet, pings[pings.key % 2 == partition][rows], partition)
+
+    monkeypatch.setattr(FleetTicks, "save", noted)
+    pings = town(1)
+    for fleet in ("lost", "kept"):
+        send_rows(fleet, 0, slice(250))
+        send_rows(fleet, 1, slice(120))
+    worker = pipeline.start_thread({"input.idle_s": 3600})
+    wait_until(lambda: len(last_ticks_s(pipeline)) == 2, "the first ticks")
+    for fleet in ("lost", "kept"):
+        send_rows(fleet, 0, slice(250, None))
+        wait_until(lambda fleet=fleet: overdue[fleet], "the blocks to be overdue")
+    worker.stop()
+    admin = AdminClient(client_options(pipeline.bootstrap))
+    for deletion in admin.delete_records([TopicPartition(topic, 0, overdue["kept"][0])]).values():
+        deletion.result()
+    send_rows("kept", 1, slice(120, None))
+    pipeline.start_thread()
+    fleets = {"kept": pings}
+    expected = replayed_alone(pipeline, fleets, wait_until_through(pipeline, fleets))
+    assert Counter(m for m in pipeline.messages() if b'"fleet":"kept"' in m) == Counter(expected)
+    assert "The fleet lost has lost pings of input partition 0" in caplog.text
+    assert "The fleet kept has lost" not in caplog.text
 
 
 def test_fleets_come_up_to_a_limit_and_one_that_has_gone_gives_its_place_back(

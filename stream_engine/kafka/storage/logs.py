@@ -14,6 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from stream_engine.kafka.client.batches import Batch, Destination
@@ -96,9 +97,12 @@ class Log:
         place: tuple[str, int],
         reader: Reader,
         route: Callable[[Entry], str | None],
+        kept_from: int,
     ) -> None:
         self.end = reader.position
         """After the last whole entry read."""
+        self.kept_from = kept_from
+        """The first offset that the broker had when the log was opened."""
         self.read_s: dict[str, float] = {}
         """When each fleet's last entry was read, while it has any left."""
         self.arrived: list[str] = []
@@ -110,6 +114,7 @@ class Log:
         self._starved: set[str] = set()
         self._rereader: Reader | None = None
         self._rereads = 0
+        self._marks = deque([self.end] * 2, maxlen=2)
         self._exits = contextlib.AsyncExitStack()
 
     @property
@@ -119,11 +124,7 @@ class Log:
 
     @property
     def span(self) -> Span:
-        firsts = (
-            queue.entries[0].offset if queue.entries else (queue.parked or Span()).start
-            for queue in self._queues.values()
-        )
-        return Span(self.end, self.end).including(firsts)
+        return Span(self.end, self.end).including(map(self.first, self._queues))
 
     @property
     def lag(self) -> int:
@@ -140,7 +141,26 @@ class Log:
     def backlog(self, fleet: str) -> int:
         """About how many of the fleet's records are left."""
         queue = self._queues.get(fleet)
-        return len(queue.entries) + queue.parked_chunks if queue else 0
+        return len(queue.entries) + max(queue.parked_chunks, 0) if queue else 0
+
+    def first(self, fleet: str) -> int:
+        """None of the fleet's entries that are left, or are yet to come, lies before it."""
+        if queue := self._queues.get(fleet):
+            return queue.entries[0].offset if queue.entries else (queue.parked or Span()).start
+        return self.end
+
+    def mark(self) -> None:
+        self._marks.append(self.end)
+
+    def is_overdue(self, fleet: str) -> bool:
+        """Whether it has an entry left from before the last two marks, or before the opening."""
+        return self.first(fleet) < self._marks[0]
+
+    def park(self, fleet: str, offset: int) -> None:
+        """Before the first read: the fleet has entries from here on, which the reader skips."""
+        if offset < self.end:
+            self._queues[fleet] = _Queue(parked=Span(offset, self.end))
+            self.read_s[fleet] = time.monotonic()
 
     def has(self, fleet: str) -> bool:
         """Whether it has entries left, even if `peek` has none at hand."""
@@ -282,7 +302,7 @@ class Inputs:
         reader = await self._exits.enter_async_context(
             open_reader(context.settings[KafkaSettings], topic, partition, start, check_crcs=False)
         )
-        log = Log(context, (topic, partition), reader, lambda entry: self._route(number, entry))
+        log = Log(context, (topic, partition), reader, partial(self._route, number), kept.start)
         self.logs.append(await self._exits.enter_async_context(contextlib.aclosing(log)))
         return is_same
 

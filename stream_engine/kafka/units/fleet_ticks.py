@@ -3,6 +3,10 @@
 The order in which blocks meet is not repeatable, so no output is ever made twice: a commit that has
 a fleet's ticks or rejects also has its whole state, which is about the size of one tick. Blocks
 that it took after that are read again by a successor.
+
+A fleet that one partition holds back leaves the others' blocks untaken, perhaps for days. It then
+keeps their place itself, so that a successor neither reads the whole lane from there before it
+serves the other fleets, nor stops when retention has taken them.
 """
 
 import logging
@@ -67,6 +71,8 @@ class FleetTicks:
         self.must_save = bool(name) and not cursor.get("partitions")
         self.unsaved: dict[int, int] = {}
         """By partition, the offset of the first block taken since its state was saved."""
+        self._overdue: dict[int, int] = dict(cursor.get("overdue", ()))
+        """By partition, as saved: where its blocks begin that have long been waiting."""
         self.is_silent = self.is_warming_up = False
         self.objects = self.waiting = 0
         self.asked_s: float | None = None
@@ -84,6 +90,37 @@ class FleetTicks:
         lane = self._lane
         is_quiet = self.is_silent and not any(each.has(self.name) for each in lane.logs)
         return bool(self.name) and is_quiet and lane.age.is_long_after(self._age_s)
+
+    @property
+    def has_fallen_behind(self) -> bool:
+        """Since its state was saved."""
+        return bool(self._find_overdue().keys() - self._overdue.keys())
+
+    def needed_from(self, partition: int) -> int:
+        """Where the lane's successor must start reading, for this fleet's sake."""
+        blocks = self._lane.logs[partition]
+        if partition in self._overdue:
+            return blocks.end
+        return self.unsaved.get(partition, blocks.first(self.name))
+
+    def find_overdue_blocks(self, partition: int) -> None:
+        """In a log that has just been opened."""
+        if (offset := self._overdue.get(partition)) is None:
+            return
+        blocks = self._lane.logs[partition]
+        blocks.park(self.name, max(offset, blocks.kept_from))
+        if offset < blocks.kept_from:
+            log.error(
+                "The fleet %s has lost pings of input partition %d to retention, because its ticks "
+                "were held back for so long. It goes on with those that are left.",
+                self.name,
+                partition,
+            )
+
+    def start_over(self, partition: int) -> None:
+        """That log has begun anew."""
+        self.places[partition] = self.places[partition]._replace(offset=0)
+        self._overdue.pop(partition, None)
 
     def restore(self, checkpoint: Frame | None) -> None:
         if checkpoint:
@@ -131,9 +168,11 @@ class FleetTicks:
     def save(self) -> tuple[Cursor, Frame]:
         self.collect_rejects()
         self.unsaved, self.must_save, self.saved_s = {}, False, time.monotonic()
+        self._overdue = self._find_overdue()
         cursor = {
             "partitions": [progress.save() for progress in self.merger.reported],
             "places": [list(place) for place in self.places],
+            "overdue": list(map(list, self._overdue.items())),
             "sequence": self._sequence,
             "last_tick_s": self.last_tick_s,
             "is_live": self.is_live,
@@ -142,6 +181,10 @@ class FleetTicks:
             "rejected": dict(self._rejected),
         }
         return cursor, stamp_frame(TICKS_CHECKPOINT, Frame({}, self.merger.save()))
+
+    def _find_overdue(self) -> dict[int, int]:
+        name, logs = self.name, enumerate(self._lane.logs)
+        return {n: blocks.first(name) for n, blocks in logs if name and blocks.is_overdue(name)}
 
     def _step(self) -> bool:
         merger, lane = self.merger, self._lane

@@ -53,7 +53,7 @@ class TicksUnit:
         self._pulses = Pulses(context.layout, context.unit.lane)
         self._action_log = ActionLog(context.layout, context.cluster)
         self._actions = ActionRegister()
-        self._tidied_s = time.monotonic()
+        self._tidied_s = self._marked_s = time.monotonic()
 
     async def run(self) -> None:
         context = self._context
@@ -131,9 +131,12 @@ class TicksUnit:
             fleet.grow(count)
         for number in range(len(self._inputs.logs), count):
             place = layout.blocks, layout.blocks_of(number, self._context.unit.lane)
-            if not await self._inputs.open(*place, Span(*spans.get(number, ()))):
-                for fleet in self._fleets.values():
-                    fleet.places[number] = fleet.places[number]._replace(offset=0)
+            is_same = await self._inputs.open(*place, Span(*spans.get(number, ())))
+            for fleet in self._fleets.values():
+                if is_same:
+                    fleet.find_overdue_blocks(number)
+                else:
+                    fleet.start_over(number)
 
     def _work(self, is_tidying: bool) -> set[str]:
         """As much as makes one transaction. Gives the fleets that had a turn."""
@@ -150,7 +153,16 @@ class TicksUnit:
             for fleet in (each for each in fleets.values() if each.unsaved):
                 fleet.collect_rejects()
                 fleet.must_save |= self._tidied_s - fleet.saved_s > MAX_UNSAVED_S
+            if self._tidied_s - self._marked_s > MAX_UNSAVED_S:
+                self._note_overdue()
         return served
+
+    def _note_overdue(self) -> None:
+        self._marked_s = self._tidied_s
+        for blocks in self._inputs.logs:
+            blocks.mark()
+        for fleet in self._fleets.values():
+            fleet.must_save |= fleet.has_fallen_behind
 
     async def _commit(self, due: Iterable[FleetTicks], gone: Iterable[FleetTicks] = ()) -> None:
         context, changes = self._context, FleetChanges()
@@ -166,7 +178,7 @@ class TicksUnit:
         outputs = await context.thread.run(self._save, fleets, changes)
         frames, events = await context.thread.run(self._messages, outputs)
         spans = [
-            blocks.span.including(f.unsaved[n] for f in self._fleets.values() if n in f.unsaved)
+            Span(min(fleet.needed_from(n) for fleet in self._fleets.values()), blocks.end)
             for n, blocks in enumerate(self._inputs.logs)
         ]
         ticks = log_batches(context.layout.ticks, context.unit.lane, frames)
