@@ -14,7 +14,7 @@ from rich.progress import (
     TextColumn,
     TimeElapsedColumn,
 )
-from rich.table import Table
+from rich.table import Column, Table
 
 # Without markup, a file or a zone named "[red]" stays text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -27,8 +27,10 @@ def printable(text: str) -> str:
 
 
 def plain_table(*headers: str, title: str = "") -> Table:
+    """Where it is too wide, the columns of times are the last to give way."""
+    columns = (Column(header, no_wrap=header in ("Start", "End")) for header in headers)
     return Table(
-        *headers, title=title and f"\n{title}", title_justify="left", box=None, pad_edge=False
+        *columns, title=title and f"\n{title}", title_justify="left", box=None, pad_edge=False
     )
 
 

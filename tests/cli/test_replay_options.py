@@ -2,9 +2,11 @@
 
 import polars as pl
 import pytest
+from rich.console import Console
 from typer.testing import CliRunner
 
 from stream_engine.cli.main import build_app
+from stream_engine.cli.terminal import plain_table
 from stream_engine.core.errors import InputError
 from tests.support.scenes import place
 
@@ -51,6 +53,14 @@ def test_with_no_time_zone_the_summary_takes_that_of_the_place_as_the_map_does(r
     said = replay("--only=gathering")
     assert "from 2024-05-20T14:00+02:00 to 2024-05-20T14:59+02:00" in said
     assert ":00Z" not in said
+
+
+def test_a_narrow_terminal_cuts_no_time_short():
+    table, console = plain_table("Start", "Where"), Console(width=40)
+    table.add_row("2026-03-02T10:08:12+01:00", "6 km W of Dießen am Ammersee")
+    with console.capture() as printed:
+        console.print(table)
+    assert "…" not in printed.get()
 
 
 def test_a_view_picks_its_own_events(replay, tmp_path):

@@ -89,9 +89,11 @@ def test_a_slow_demo_serves_its_map_though_its_port_is_taken(tmp_path):
                 url, times = re.search(r"http://\S+", demo.stderr.readline())[0], set()
                 while len(times) < 2:
                     time.sleep(0.3)
+                    with urlopen(f"{url}map/status.json", timeout=120) as answer:
+                        if json.load(answer)["made_s"] is None:
+                            continue
                     with urlopen(f"{url}map/document.json", timeout=120) as answer:
-                        if document := json.load(answer):
-                            times.add(document["frames"][0][0])
+                        times.add(json.load(answer)["frames"][0][0])
             finally:
                 demo.terminate()
     assert max(times) - min(times) <= 30 * 60
