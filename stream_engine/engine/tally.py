@@ -50,7 +50,8 @@ class Tally:
 
     @property
     def all_rejects(self) -> Counter[Reason]:
-        return sum(self.rejects.values(), Counter[Reason]())
+        """By reason, so that equal counts are listed alike in whatever parts they came."""
+        return Counter(dict(sorted(sum(self.rejects.values(), Counter[Reason]()).items())))
 
     @property
     def health(self) -> list[Problem]:

@@ -1,8 +1,8 @@
 """Sorts pings by time in bounded memory: an external merge sort.
 
 Pings gather until they fill a run, which is sorted and written to a temporary file in chunks. The
-merge loads chunks in the order of their first times. Whatever is not after the next chunk's first
-time is final, so it holds back at most about one chunk of each run.
+merge loads chunks in the order of their first times. Whatever comes before the next chunk's first
+ping is final, so it holds back at most about one chunk of each run.
 """
 
 import os
@@ -45,7 +45,7 @@ class TimeSorter:
         self.total += len(pings)
 
     def batches(self) -> Iterator[Pings]:
-        """All pings in time order. It can be called again, but `add` cannot."""
+        """All pings by time, and then as added. It can be called again, but `add` cannot."""
         if self._chunks:
             self._write_run()
         else:
@@ -77,18 +77,20 @@ class TimeSorter:
             ) from None
 
     def _merge(self) -> Iterator[Pings]:
-        held: list[Pings] = []
-        count, enough = 0, BATCH_PINGS
+        held: dict[int, Pings] = {}  # By position, which is the order among pings of one time.
+        count = 0
         for chunk in sorted(self._chunks):
-            if count >= enough:
-                pings = in_order(held)
-                final = int(np.searchsorted(pings.time_us, chunk.first_us, "right"))
-                yield pings[:final]
-                held, count = [pings[final:]], count - final
-                enough = count + max(count, BATCH_PINGS)  # Each ping is sorted a few times at most.
-            held.append(self._load(chunk))
+            if count >= BATCH_PINGS:
+                final, count = [], 0
+                for position in sorted(held):
+                    pings, is_before = held.pop(position), position < chunk.position
+                    end = int(np.searchsorted(pings.time_us, chunk.first_us + is_before))
+                    final += [pings[:end]] if end else []
+                    held |= {position: pings[end:]} if end < len(pings) else {}
+                yield from [in_order(final)] if final else ()
+            held[chunk.position] = self._load(chunk)
             count += chunk.pings
-        yield in_order(held)
+        yield in_order([held.pop(position) for position in sorted(held)])
 
     def _load(self, chunk: _Chunk) -> Pings:
         self._spill.seek(chunk.position)

@@ -200,3 +200,16 @@ def test_sorting_on_disk_equals_sorting_in_memory(times):
         assert np.array_equal(merged.time_us, np.sort(time_us))
         restored = merged[np.argsort(merged.offset)].save()
         assert all(np.array_equal(restored[name], each) for name, each in pings.save().items())
+
+
+@pytest.mark.parametrize("times", [1, 40])
+def test_sorting_on_disk_keeps_pings_of_one_time_in_the_order_read(times, monkeypatch):
+    monkeypatch.setattr("stream_engine.feeds.sorting._CHUNK_PINGS", 7)
+    monkeypatch.setattr("stream_engine.feeds.sorting.BATCH_PINGS", 20)
+    time_us = np.random.default_rng(0).integers(times, size=600)
+    pings = Pings.of(np.full(600, b"a"), time_us, 11, 48, offset=np.arange(600))
+    sorter = TimeSorter(io.BytesIO(), run_bytes=1)
+    for start in range(0, 600, 100):
+        sorter.add(pings[start : start + 100])
+    offsets = Pings.concat(list(sorter.batches())).offset
+    assert offsets.tolist() == np.argsort(time_us, kind="stable").tolist()

@@ -113,6 +113,14 @@ def test_what_one_file_decides_holds_for_the_others(city, scheduler, tmp_path):
     assert told(tmp_path, only="stop", scheduler=scheduler) == here
 
 
+def test_rejects_of_equal_counts_are_listed_alike(city, scheduler, tmp_path):
+    faults = "a,2024-05-20T10:00Z,0,0\n", "a,soon,11,48\n"
+    for name, fault in zip("ab", faults, strict=True):
+        (tmp_path / f"{name}.csv").write_text(city[:9].write_csv() + fault)
+    words = "replay", tmp_path, "--only", "stop"
+    assert outputs(tmp_path, *words, "--scheduler", scheduler) == outputs(tmp_path, *words)
+
+
 @pytest.mark.parametrize(
     ("text", "options"),
     [
