@@ -1,26 +1,27 @@
+import gc
 import itertools
 
 import pytest
-from distributed import LocalCluster
 
+from stream_engine.cli.main import GC_THRESHOLD
 from stream_engine.runners.on_dask import chain, feed, runner, sorting
 from stream_engine.sweeps import on_dask
+from tests.support.dask_cluster import cluster_here
 from tests.support.fleets import city_fleet
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="package", autouse=True)
+def _rare_collections():
+    """As in the command."""
+    before = gc.get_threshold()
+    gc.set_threshold(GC_THRESHOLD)
+    yield
+    gc.set_threshold(*before)
+
+
+@pytest.fixture(scope="module")
 def scheduler():
-    """Three workers in this process, which talk through sockets as any others do."""
-    with LocalCluster(
-        n_workers=3,
-        threads_per_worker=1,
-        processes=False,
-        protocol="tcp",
-        host="127.0.0.1",
-        memory_limit=0,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
+    with cluster_here(workers=3) as cluster:
         yield cluster.scheduler_address
 
 

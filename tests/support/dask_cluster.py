@@ -8,7 +8,10 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+
+import dask
+from distributed import LocalCluster
 
 S3_KEYS = {
     "AWS_ACCESS_KEY_ID": "tester",
@@ -40,6 +43,27 @@ def wait_until(is_so, timeout_s=180):
         assert time.monotonic() < deadline, "Waited in vain."
         time.sleep(0.05)
     return value
+
+
+@contextmanager
+def cluster_here(workers):
+    """In this process, where the kernels are loaded. They talk through sockets as others do."""
+    idle = {"worker.profile.enabled": False, "admin.tick.interval": "1s"}
+    idle |= {"admin.system-monitor.interval": "1m", "admin.system-monitor.gil.enabled": False}
+    with (
+        dask.config.set({f"distributed.{name}": value for name, value in idle.items()}),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=False,
+            protocol="tcp",
+            host="127.0.0.1",
+            memory_limit=0,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+    ):
+        yield cluster
 
 
 class Processes(ExitStack):

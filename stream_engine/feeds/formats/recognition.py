@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from typing import Any
 
@@ -54,17 +54,20 @@ _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
 def read_source(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
-    batches = _explained(source, mapper, findings)
-    try:
-        yield from islice(batches, 1)
-    except EngineError as error:
-        raise NoPositionsError(str(error)) if source.is_optional else error from None
-    yield from batches
+    with ExitStack() as stack:
+        with naming_the_file(source):  # A failed download is no reason to leave a file out.
+            fetched = stack.enter_context(source.fetched())
+        batches = _explained(fetched, mapper, findings)
+        try:
+            yield from islice(batches, 1)
+        except EngineError as error:
+            raise NoPositionsError(str(error)) if source.is_optional else error from None
+        yield from batches
 
 
 def _explained(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:
-    with naming_the_file(source), source.fetched() as fetched:
-        yield from _reader(fetched, mapper, findings)
+    with naming_the_file(source):
+        yield from _reader(source, mapper, findings)
 
 
 @contextmanager
@@ -103,6 +106,8 @@ def _reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawP
     elif source.start.startswith(ZIP_START):
         with source.as_file() as (path, _):
             kind = document_kind(open_archive(path))
+        if kind is None and source.on_s3:
+            raise InputError("ZIP archives are not read from S3. Unpack it, or download it.")
         if kind is None:
             raise InputError("It is an archive inside another. Unpack the outer one first.")
         yield from (read_workbook if kind == ".xlsx" else read_gis_file)(source, mapper, findings)

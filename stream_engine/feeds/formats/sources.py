@@ -40,7 +40,6 @@ _SUFFIXES = """.csv .tsv .txt .dat .log .json .jsonl .ndjson .geojson .geojsonl 
 _SUFFIXES_OF_ANY_CONTENT = """.zip .kmz .kml .xml .gml .gpkg .sqlite .shp .fgb .gdb .mif .tab
     .xlsx .xlsm .ods .arrow .feather .geoparquet .nmea .ais .nm4"""
 """In a folder, such a file is as likely to hold zones or a timetable as pings."""
-_ARROW_SUFFIXES = (".arrow", ".feather", ".geoparquet")
 _COMPANIONS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),
     ".tab": (".dat", ".map", ".id"),
@@ -200,11 +199,9 @@ def find_sources(
     for index, path in enumerate(map(Path, paths)):
         if is_on_s3(path):
             files, is_named = list_s3(path)
-            for source in (Source(f.path, f.path, encoding, is_named, on_s3=f) for f in files):
-                if is_named or source.suffix in ("", *_SUFFIXES.split(), *_ARROW_SUFFIXES):
-                    found.setdefault(source.path, source)
-                else:
-                    ignored.append(source.path)
+            inner = [Source(f.path, f.path, encoding, is_named, on_s3=f) for f in files]
+            for source in inner if is_named else _of_known_kinds(inner, ignored):
+                found.setdefault(source.path, source)
             continue
         if str(path) != "-" and not path.exists():
             raise InputError(f"Cannot read {path}: there is no such file.")

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from multiprocessing import resource_tracker
 from operator import getitem
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -129,6 +130,7 @@ def _start(stack: ExitStack, workers: int) -> Client:
     with (
         dask.config.set({**_LOCAL_CONFIG, "temporary-directory": str(scratch)}),
         _start_explained(),
+        _children_quiet_at_ctrl_c(),
     ):
         cluster = LocalCluster(
             n_workers=workers,
@@ -140,7 +142,7 @@ def _start(stack: ExitStack, workers: int) -> Client:
             env={**shares, "TMPDIR": str(scratch)},
             plugins=[_OwnWorker()],
         )
-    stack.enter_context(cluster)
+        stack.enter_context(cluster)
     client = Client(cluster, set_as_default=False, direct_to_workers=True)
     stack.callback(client.close)
     return client
@@ -157,11 +159,28 @@ def _start_explained() -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def _children_quiet_at_ctrl_c() -> Iterator[None]:
+    """Ctrl-C is for the client. A worker ends when the process that started it does."""
+    if os.name != "posix":
+        yield
+        return
+    # This helper process then removes the workers' semaphores, and would warn that it has.
+    filters = os.environ.get("PYTHONWARNINGS", "")
+    os.environ["PYTHONWARNINGS"] = f"{filters},ignore:resource_tracker".lstrip(",")
+    resource_tracker.ensure_running()
+    os.environ["PYTHONWARNINGS"] = filters
+    # Threads and processes inherit the mask, so it holds while a worker is still starting.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 class _OwnWorker(WorkerPlugin):  # type: ignore[misc]
     def setup(self, worker: object) -> None:
         gc.set_threshold(_GC_THRESHOLD)
-        # Ctrl-C is for the client. A worker ends when the process that started it does.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
