@@ -146,6 +146,14 @@ def test_a_scheduler_that_does_not_answer(folder, monkeypatch):
             stream_engine.replay(folder, scheduler=f"tcp://127.0.0.1:{unheard.getsockname()[1]}")
 
 
+def test_a_scheduler_that_goes_away(city, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 3)
+    with cluster_here(workers=1) as passing:
+        run = stream_engine.replay(city[:99], scheduler=passing.scheduler_address)
+    with run, pytest.raises(EngineError, match="The Dask scheduler is gone"):
+        list(run)
+
+
 def test_a_cluster_with_other_code(folder, scheduler, monkeypatch):
     monkeypatch.setattr(cluster, "_own_fingerprint", lambda: "of another commit")
     with pytest.raises(EngineError, match="has another version of stream-engine"):

@@ -38,6 +38,7 @@ _LOCAL_CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
+_GONE = "The Dask scheduler is gone, or the job was cancelled there."
 _SAME_INSTALL = "Install the same stream-engine, with the extra dask, on every machine."
 
 
@@ -56,7 +57,10 @@ class Cluster:
         return [workers[seat % len(workers)] if workers else None for seat in seats]
 
     def _seats(self) -> list[str]:
-        threads = sorted(self._client.nthreads().items())
+        try:
+            threads = sorted(self._client.nthreads().items())
+        except OSError:
+            raise EngineError(_GONE) from None
         return [worker for worker, count in threads for _ in range(count)]
 
     def submit(
@@ -107,7 +111,7 @@ def failure_explained() -> Iterator[None]:
             "Several Dask workers died on the same task. They may need more memory."
         ) from None
     except (CancelledError, ClosedClientError, CommClosedError):
-        raise EngineError("The Dask scheduler is gone, or the job was cancelled there.") from None
+        raise EngineError(_GONE) from None
 
 
 @contextmanager

@@ -50,15 +50,16 @@ class DaskRunner(Runner):
         return self.cluster.threads
 
     def reading_rejects(self) -> Iterator[Rejects]:
-        return self._stored.rejects()
+        with failure_explained():
+            yield from self._stored.rejects()
 
     def steps(self, selection: Selection, use: Use, *, for_map: bool = False) -> Iterator[Step]:
         settings = self._job.settings
         ran = {d for each in self.fleets for d in running(settings_for(settings, each), selection)}
         predicts = any(each.provides is PredictedPaths for each in ran)
-        groups = self._groups(WINDOW_ROWS // (_PREDICTION_BYTES_FACTOR if predicts else 1))
-        streams = [self._steps(g, selection, ran, use, for_map) for g in groups]
         with failure_explained():
+            groups = self._groups(WINDOW_ROWS // (_PREDICTION_BYTES_FACTOR if predicts else 1))
+            streams = [self._steps(g, selection, ran, use, for_map) for g in groups]
             yield from heapq.merge(*streams, key=attrgetter("time_s", "fleet"))
 
     def learn(self, learner: RoutineLearner) -> Iterator[int]:
