@@ -27,7 +27,7 @@ from stream_engine.kafka.storage.tick_log import SUMMARY_FORMAT, Phase
 from stream_engine.kafka.units.context import COMMIT_WORK_S, UnitContext
 from stream_engine.kafka.units.stage import ComputedTick, StageUnit
 from stream_engine.kafka.units.turns import Turns
-from stream_engine.kafka.units.zone_metrics import show_zones
+from stream_engine.kafka.units.zone_metrics import ZoneGauges
 from stream_engine.web.live import LiveMap, View
 
 MAP_INTERVAL_S = 2
@@ -55,6 +55,7 @@ class DetectorUnit(StageUnit[Detector]):
         self._incidents: dict[str, Counter[str]] = {}
         """By fleet and assessment."""
         self._uncounted = set(store.fleet_cursors)
+        self._zones = ZoneGauges(context)
 
     def _new_stage(self, settings: Settings) -> Detector:
         return Detector(settings, Selection(values=(MapHistory,)))
@@ -148,4 +149,4 @@ class DetectorUnit(StageUnit[Detector]):
             total.update(own)
         for assessment in get_args(Assessment):
             context.show(context.metrics.incidents, total[assessment], assessment)
-        show_zones(context, stages)
+        self._zones.show(stages)
