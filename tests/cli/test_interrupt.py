@@ -38,8 +38,8 @@ main.main()
 
 
 @contextmanager
-def interrupted(command, temporary, **environment):
-    """Ctrl-C comes when the block ends."""
+def interrupted(command, temporary, number=signal.SIGINT, **environment):
+    """The signal comes when the block ends."""
     temporary.mkdir()
     with subprocess.Popen(
         list(map(str, command)),
@@ -50,8 +50,8 @@ def interrupted(command, temporary, **environment):
     ) as process:
         try:
             yield
-            process.send_signal(signal.SIGINT)
-            assert process.wait(30) == 130
+            process.send_signal(number)
+            assert process.wait(30) == 128 + number
         finally:
             process.kill()
         assert all(line.startswith((b"Compiling", b"Live map")) for line in process.stderr)
@@ -69,8 +69,9 @@ def test_inside_a_kernel(tmp_path, work):
         wait_for_file(folder)
 
 
-def test_while_standard_input_is_copied(tmp_path):
-    with interrupted([*COMMAND, "replay", "-"], tmp_path / "tmp"):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_while_standard_input_is_copied(tmp_path, number):
+    with interrupted([*COMMAND, "replay", "-"], tmp_path / "tmp", number):
         wait_for_file(tmp_path / "tmp", "0")
 
 
