@@ -1,7 +1,6 @@
 """Submits the tasks of each window, a few windows ahead of the one whose results it takes."""
 
 import heapq
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise, starmap
@@ -23,6 +22,7 @@ from stream_engine.runners.on_dask.cluster import Cluster, Future, failure_expla
 from stream_engine.runners.on_dask.delivery import encode
 from stream_engine.runners.on_dask.job import Job
 from stream_engine.runners.on_dask.stored import StoredPings
+from stream_engine.runners.on_dask.turns import DETECTOR_SEAT, SHARD_SEAT, Turns
 from stream_engine.runners.on_dask.windows import Window, ahead, copies_of, windows
 from stream_engine.runners.runner import Runner, Use
 
@@ -31,8 +31,6 @@ WINDOW_ROWS = 400_000
 _PREDICTION_BYTES_FACTOR = 4
 """Paths are large, so with prediction a window has that many times fewer rows."""
 _WINDOWS_AHEAD = 4
-MAX_PREDICTORS = 8
-"""Copies, for one group. With more, the detector would be the slowest stage all the same."""
 
 _Fleets = Mapping[str, int]
 _Windows = Generator[Window, None, None]
@@ -107,26 +105,26 @@ class DaskRunner(Runner):
     ) -> Iterator[Step]:
         job, cluster = self._job, self.cluster
         predicting = sharding = detecting = None
-        copies = min(len(group.seats), MAX_PREDICTORS)
-        if copies > 1 and any(each.provides is PredictedPaths for each in ran):
+        turns = Turns.among(len(group.seats), job.settings.snapshot.interval_s)
+        if turns.copies > 1 and any(each.provides is PredictedPaths for each in ran):
             make = partial(stages.Predicting, job, selection)
-            predicting = group.chain("predict", make, range(copies))
+            predicting = group.chain("predict", make, range(turns.copies))
         if any(each.per_object for each in ran):
-            sharding = group.chain("shard", partial(stages.Sharding, job, selection), [-1], 2)
+            scoring = partial(stages.Sharding, job, selection)
+            sharding = group.chain("shard", scoring, [SHARD_SEAT], 2)
         if not for_map:
-            detecting = group.chain("detect", partial(stages.Detecting, job, selection), [-2])
+            finding = partial(stages.Detecting, job, selection)
+            detecting = group.chain("detect", finding, [DETECTOR_SEAT])
         needs_clusters = any(ClusteredTick in each.needs for each in ran)
-        turns = deque(range(copies))
 
         def submit(ticks: Future) -> Sequence[Future | None]:
             answers: list[Future] = []
             if predicting:
-                turns.rotate()  # Or else the first copy would get every tick that is left over.
-                for turn, copy in enumerate(turns):
-                    answers += predicting.advance(ticks, turn, copies, copy=copy)
+                for copy in range(turns.copies):
+                    answers += predicting.advance(ticks, turns, copy, copy=copy)
             summaries = events = None
             if sharding:
-                summaries, events = sharding.advance(ticks, use is Use.COUNT, *answers)
+                summaries, events = sharding.advance(ticks, use is Use.COUNT, turns, *answers)
             given = ticks, self._clusters(ticks) if needs_clusters else None, summaries
             detected = detecting.advance(*given) if detecting else given
             if sharding and use is Use.WRITE_JSON:

@@ -27,6 +27,7 @@ from stream_engine.runners.on_dask.delivery import digested
 from stream_engine.runners.on_dask.job import Job
 from stream_engine.runners.on_dask.parcel import Parcel
 from stream_engine.runners.on_dask.saving import SavedBuilder, SavedStage
+from stream_engine.runners.on_dask.turns import Turns
 
 StageType = TypeVar("StageType", bound=Stage)
 
@@ -95,13 +96,13 @@ class Predicting(_ByFleet[Shard]):
 
     kind = Shard
 
-    def advance(self, ticks: Ticks, turn: int, copies: int) -> tuple[Parcel[_Answered]]:
-        return (Parcel(self._answers(ticks, turn, copies)),)
+    def advance(self, ticks: Ticks, turns: Turns, copy: int) -> tuple[Parcel[_Answered]]:
+        return (Parcel(self._answers(ticks, turns, copy)),)
 
-    def _answers(self, ticks: Ticks, turn: int, copies: int) -> Iterator[_Answered]:
-        for index, built in enumerate(ticks):
+    def _answers(self, ticks: Ticks, turns: Turns, copy: int) -> Iterator[_Answered]:
+        for built in ticks:
             prediction = self._stage(built.fleet, is_ending=not built.tick).find(PathPrediction)
-            if built.tick and prediction and index % copies == turn:
+            if built.tick and prediction and turns.copy_at(built.time_s) == copy:
                 before = prediction.limits_hit.copy()
                 yield prediction.answer(built.tick), prediction.limits_hit - before
             elif built.tick and prediction:
@@ -112,16 +113,16 @@ class Sharding(_ByFleet[Shard]):
     kind = Shard
 
     def advance(
-        self, ticks: Ticks, only_counts: bool, *turns: Parcel[_Answered]
+        self, ticks: Ticks, only_counts: bool, turns: Turns, *of_copies: Parcel[_Answered]
     ) -> tuple[Parcel[_Summary], Parcel[Events]]:
-        """With `turns` of answers, its own predictor stays idle."""
-        answers, summaries = list(map(iter, turns)), Parcel[_Summary]()
+        """With the answers `of_copies`, its own predictor stays idle."""
+        answers, summaries = list(map(iter, of_copies)), Parcel[_Summary]()
 
         def steps() -> Iterator[Events]:
-            for index, built in enumerate(ticks):
+            for built in ticks:
                 shard = self._stage(built.fleet, is_ending=not built.tick)
                 if built.tick and answers and (prediction := shard.find(PathPrediction)):
-                    prediction.given, limits_hit = next(answers[index % len(answers)])
+                    prediction.given, limits_hit = next(answers[turns.copy_at(built.time_s)])
                     prediction.limits_hit.update(limits_hit)
                 events = shard.advance(built.tick) if built.tick else shard.finish(_last(built))
                 summaries.append(_Summary(shard.summary() if built.tick else {}, shard.limits_hit))
