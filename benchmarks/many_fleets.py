@@ -1,14 +1,16 @@
-"""Whether one worker keeps up with 1,000 simulated fleets of 50 objects, with default settings.
+"""Whether two cores keep up with 1,000 simulated fleets of 50 objects. Each worker has a lane.
 
 It starts with a few minutes of backlog, and then gets the pings in real time. The last minutes are
-measured. The worker, the broker and the publisher share the cores.
+measured. The workers, the broker and the publisher share the cores.
 """
 
 import argparse
 import json
 import signal
+import sys
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +20,9 @@ import numpy as np
 from benchmarks.measure import report
 from scripts.kafka_broker import Broker
 from stream_engine.core.pings import Pings
+from stream_engine.core.times import iso_time
 from stream_engine.simulation.city import City
-from tests.support.kafka import read_topic
+from tests.support.kafka import read_topic, wait_until
 from tests.support.lanes import BY_FLEET, named
 from tests.support.pipeline import Pipeline
 
@@ -34,8 +37,8 @@ _CLOSING_S = 60
 class Outcome(NamedTuple):
     cores: float
     peak_bytes: float
-    delays_s: list[float]
-    """Of each measured tick: from the moment at which its last pings were due, to its events."""
+    delays_s: dict[int, list[float]]
+    """By tick, for each fleet: from the moment at which its last pings were due, to its events."""
     fleets: int
     """Those that had a tick while it was measured."""
 
@@ -67,11 +70,11 @@ def keep_up(pipeline: Pipeline, fleets: int, settling_s: float, measured_s: floa
         feeding.result()
     first_s, first = [each for each in samples if each[0] <= live_s + settling_s][-1]
     last_s, last = samples[-1]
-    shift_s, delays_s, seen = live_s - start_s - _BACKLOG_S, [], set()
+    shift_s, delays_s, seen = live_s - start_s - _BACKLOG_S, defaultdict(list), set()
     for record in read_topic(pipeline.bootstrap, f"{pipeline.name}.internal.progress"):
         if first_s < (published_s := record.timestamp()[1] / 1000) <= last_s:
-            due_s = json.loads(record.value())["time_s"] + _CLOSING_S + shift_s
-            delays_s.append(published_s - due_s)
+            tick_s = json.loads(record.value())["time_s"]
+            delays_s[tick_s].append(published_s - (tick_s + _CLOSING_S + shift_s))
             seen.add(record.key())
     cpu_s = last["process_cpu_seconds_total"] - first["process_cpu_seconds_total"]
     peak_bytes = max(metrics["process_resident_memory_bytes"] for _, metrics in samples)
@@ -81,21 +84,27 @@ def keep_up(pipeline: Pipeline, fleets: int, settling_s: float, measured_s: floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fleets", type=int, default=1000)
-    parser.add_argument("--minutes", type=int, default=2, help="that are measured")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--minutes", type=int, default=3, help="that are measured")
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends its processes.
     with (
         tempfile.TemporaryDirectory() as folder,
         Broker(Path(folder)) as broker,
-        Pipeline(broker.bootstrap, DEFAULTS) as pipeline,
+        Pipeline(broker.bootstrap, DEFAULTS | {"kafka.lanes": arguments.workers}) as pipeline,
     ):
-        pipeline.start_process().wait_until_ready(900)
+        for worker in [pipeline.start_process() for _ in range(arguments.workers)]:
+            worker.wait_until_ready(900)
+        wait_until(lambda: all(each.metrics()["units"] for each in pipeline.workers), "the units")
         outcome = keep_up(pipeline, arguments.fleets, 60, 60 * arguments.minutes)
         rejected = pipeline.metrics()["pings_rejected_total"]
-    median_s, longest_s = np.percentile(outcome.delays_s, (50, 100))
+    for tick_s, own in sorted(outcome.delays_s.items()):
+        spread = f"{np.median(own):.0f} s, {max(own):.0f} s at most"
+        print(f"{iso_time(tick_s)}: {len(own):,} fleets after {spread}", file=sys.stderr)
+    median_s, longest_s = np.percentile(np.concatenate([*outcome.delays_s.values()]), (50, 100))
     keeps_up = outcome.fleets == arguments.fleets and longest_s < 60 and not rejected
     report(
-        f"{arguments.fleets:,} fleets of {OBJECTS} objects, live",
+        f"{arguments.fleets:,} fleets of {OBJECTS} objects, live, on {arguments.workers} workers",
         f"{outcome.cores:.2f} cores, {outcome.peak_bytes / 1e9:.2f} GB. Events {median_s:.0f} s "
         f"after their tick's last pings are due, {longest_s:.0f} s at most",
         "The tick, 60 s",
