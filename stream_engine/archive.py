@@ -67,7 +67,7 @@ class Archive:
         since_us, until_us = span_us(since, until, self._reading)
         found, self.notes, _ = load_trajectories(pings, self._reading, validated.trajectory)
         if objects is not None:
-            named = [objects] if isinstance(objects, str | int) else objects
+            named = [objects] if isinstance(objects, str | int | np.integer) else objects
             wanted = {as_text(each) or str(each) for each in named}
             ids = strings(found.id)
             if missing := sorted(wanted - set(ids)):
@@ -76,7 +76,7 @@ class Archive:
         if since is not None or until is not None:
             times = found.pings.time_us
             found = found.keep_pings((times >= since_us) & (times < until_us))
-        if (since, until, objects) != (None, None, None):
+        if any(each is not None for each in (since, until, objects)):
             self.notes.append(f"The filters keep {len(found.pings):,} pings.")
         self.history = History(found)
 

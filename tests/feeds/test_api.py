@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -62,7 +63,7 @@ def test_importing_the_package_does_not_import_the_engine():
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
-@pytest.mark.parametrize("objects", [3, "3", [3.0]])
+@pytest.mark.parametrize("objects", [3, "3", [3.0], np.int64(3), np.array([3, 3]), pl.Series([3])])
 def test_an_archive_takes_ids_as_a_frame_holds_them(objects):
     archive = stream_engine.Archive(as_pandas(), objects=objects)
     assert [match.id for match in archive.search([[21, 52]])] == ["3"]
