@@ -42,32 +42,54 @@ class Step(NamedTuple):
         return JoinedEvents([self.per_object, self.detected])
 
 
+def tick_step(
+    detector: Detector,
+    tick: Tick,
+    rejects: Rejects,
+    shard_values: Values,
+    clustered: ClusteredTick | None,
+    per_object: Events = (),
+) -> Step:
+    """Takes the detector through a tick, after the shard."""
+    detected = detector.advance(tick, shard_values, clustered)
+    return _step(detector, tick, per_object, detected, rejects)._replace(time_s=tick.time_s)
+
+
+def last_step(
+    detector: Detector,
+    builder: TickBuilder,
+    rejects: Rejects,
+    shard_limits: Counter[str],
+    per_object: Events = (),
+) -> Step:
+    """Finishes the detector, after the shard."""
+    last_pings = builder.last_pings
+    step = _step(detector, None, per_object, detector.finish(last_pings), rejects)
+    return step._replace(last_pings=last_pings, facts=facts_of(builder, shard_limits, detector))
+
+
+def _step(
+    detector: Detector, tick: Tick | None, per_object: Events, detected: Events, rejects: Rejects
+) -> Step:
+    fleet = detector.settings.input.only_fleet or ""
+    per_object, detected = in_fleet(per_object, fleet), in_fleet(detected, fleet)
+    return Step(tick, per_object, detected, detector.values, rejects, fleet=fleet)
+
+
 class Analysis:
     """One fleet's shard and detector. With fleets, its settings are from `settings_for`."""
 
     def __init__(self, settings: Settings, selection: Selection) -> None:
-        self._fleet = settings.input.only_fleet or ""
         self.shard = Shard(settings, selection)
         self.detector = Detector(settings, selection)
 
     def advance(self, tick: Tick, rejects: Rejects, clustered: ClusteredTick | None = None) -> Step:
         per_object = self.shard.advance(tick)
-        detected = self.detector.advance(tick, self.shard.values, clustered)
-        return self._step(tick, per_object, detected, rejects)._replace(time_s=tick.time_s)
+        return tick_step(self.detector, tick, rejects, self.shard.values, clustered, per_object)
 
     def finish(self, builder: TickBuilder, rejects: Rejects) -> Step:
-        last_pings = builder.last_pings
-        per_object, detected = self.shard.finish(last_pings), self.detector.finish(last_pings)
-        facts = facts_of(builder, self.shard.limits_hit, self.detector)
-        step = self._step(None, per_object, detected, rejects)
-        return step._replace(last_pings=last_pings, facts=facts)
-
-    def _step(
-        self, tick: Tick | None, per_object: Events, detected: Events, rejects: Rejects
-    ) -> Step:
-        fleet, values = self._fleet, self.detector.values
-        per_object, detected = in_fleet(per_object, fleet), in_fleet(detected, fleet)
-        return Step(tick, per_object, detected, values, rejects, fleet=fleet)
+        per_object = self.shard.finish(builder.last_pings)
+        return last_step(self.detector, builder, rejects, self.shard.limits_hit, per_object)
 
 
 class Engine(Analysis):

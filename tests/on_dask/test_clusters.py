@@ -19,7 +19,7 @@ import stream_engine
 from stream_engine.cli.main import build_app
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.feeds.formats import s3
-from stream_engine.runners.on_dask import cluster, sorting
+from stream_engine.runners.on_dask import cluster
 from stream_engine.runners.on_dask.chain import Link, Resumable
 from tests.deploy.tools import require
 from tests.support.command import COMMAND
@@ -40,9 +40,7 @@ def test_a_killed_worker_loses_nothing_and_the_start_is_not_done_again(folder, t
     expected, events = list(stream_engine.replay(folder)), []
     with cluster_here(workers=1) as survivors, Processes(tmp_path) as processes:
         address = survivors.scheduler_address
-        # A lost result must come out the same when it is made again, here.
-        alike = f"import {sorting.__name__} as sorting; sorting.CHUNK_PINGS = {sorting.CHUNK_PINGS}"
-        victim = processes.worker(address, "--no-nanny", "--preload", alike)
+        victim = processes.worker(address, "--no-nanny")
         with Client(address, set_as_default=False) as client:
             client.wait_for_workers(2)
             with get_task_stream(client) as stream:

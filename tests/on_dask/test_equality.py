@@ -144,7 +144,10 @@ def test_the_errors(text, options, scheduler, tmp_path):
 def test_blocks_are_a_stable_sort(times, scheduler):
     time_us = np.random.default_rng(times).integers(times, size=12_000)
     pings = Pings.of(np.full(len(time_us), b"a"), time_us, 11, 48, offset=np.arange(len(time_us)))
-    parcels = [sorting.packed([pings[start : start + 1500]]) for start in range(0, 12_000, 1500)]
+    parcels = [
+        sorting.packed([pings[start : start + 1500]], sorting.CHUNK_PINGS)
+        for start in range(0, 12_000, 1500)
+    ]
     with open_cluster(None, scheduler) as cluster:
         pieces = [sorting.Piece(cluster.hold(each), sorting.marks_of(each)) for each in parcels]
         blocks = [sorting.joined(*cluster.gather(b)) for b in sorting.blocks(cluster, pieces)]

@@ -35,8 +35,16 @@ class _Progress(NamedTuple):
 class _BundleReader(Resumable):
     """Reads a run of files, a piece at a time. So a file may be larger than a worker's memory."""
 
-    def __init__(self, settings: InputSettings, sources: range, blank: Reading, size: int) -> None:
-        self._settings, self._sources, self._piece_bytes = settings, sources, size
+    def __init__(
+        self,
+        settings: InputSettings,
+        sources: range,
+        blank: Reading,
+        piece_bytes: int,
+        chunk_pings: int,
+    ) -> None:
+        self._settings, self._sources = settings, sources
+        self._piece_bytes, self._chunk_pings = piece_bytes, chunk_pings
         self._reading = copy.deepcopy(blank)
         self._batches: Iterator[tuple[Pings, Rejects]] | None = None
         self._taken = 0
@@ -58,7 +66,7 @@ class _BundleReader(Resumable):
                     break
         except EngineError as error:
             outcome = error
-        piece = sorting.packed(parts)
+        piece = sorting.packed(parts, self._chunk_pings)
         return piece, Parcel(rejects), _Progress(sorting.marks_of(piece), bool(rejects), outcome)
 
     def save(self) -> list[int]:
@@ -74,7 +82,8 @@ class _Bundle:
 
     def __init__(self, feed: "WorkerFeed", sources: range) -> None:
         self.sources, self.given = sources, feed.reading.sequel()
-        make = partial(_BundleReader, feed.settings, sources, self.given, sorting.BLOCK_BYTES)
+        sizes = sorting.BLOCK_BYTES, sorting.CHUNK_PINGS
+        make = partial(_BundleReader, feed.settings, sources, self.given, *sizes)
         chain = Chain(feed.cluster, "read", make, [next(feed.seats)], outputs=3)
         self._read_on = partial(chain.advance, feed.inputs)
         self._coming = self._read_on()

@@ -35,8 +35,9 @@ class Piece(NamedTuple):
         return int(self.marks[:, 2].sum())
 
 
-def packed(parts: Iterable[Pings]) -> Parcel[Pings]:
-    return Parcel(cut([joined(parts)], CHUNK_PINGS))
+def packed(parts: Iterable[Pings], chunk_pings: int) -> Parcel[Pings]:
+    """The client gives the size, so that a lost piece is made again as its marks describe it."""
+    return Parcel(cut([joined(parts)], chunk_pings))
 
 
 def marks_of(piece: Parcel[Pings]) -> Ints:
@@ -81,7 +82,7 @@ def _consolidated(cluster: Cluster, pieces: Sequence[Piece]) -> list[Piece]:
         runs[-1].append(piece)
         size_bytes += piece.size_bytes
     joining = {
-        index: cluster.submit("join", _join, *(piece.pings for piece in run))
+        index: cluster.submit("join", _join, CHUNK_PINGS, *(piece.pings for piece in run))
         for index, run in enumerate(runs)
         if len(run) > 1
     }
@@ -119,5 +120,5 @@ def _sliced(piece: Parcel[Pings], chunks: range, span_us: tuple[float, float]) -
     return Parcel(within(piece[index], span_us) for index in chunks)
 
 
-def _join(*pieces: Parcel[Pings]) -> Parcel[Pings]:
-    return packed(chain(*pieces))
+def _join(chunk_pings: int, *pieces: Parcel[Pings]) -> Parcel[Pings]:
+    return packed(chain(*pieces), chunk_pings)

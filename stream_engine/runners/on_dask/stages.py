@@ -16,10 +16,9 @@ from stream_engine.core.fleets import in_fleet, settings_for
 from stream_engine.core.pings import Pings
 from stream_engine.core.settings.snapshots import ClusterSettings
 from stream_engine.core.state import State
-from stream_engine.engine.facts import facts_of
 from stream_engine.engine.fleet_ticks import FleetTick, FleetTicker
 from stream_engine.engine.learning import RoutineLearner
-from stream_engine.engine.pipeline import Step
+from stream_engine.engine.pipeline import Step, last_step, tick_step
 from stream_engine.engine.stages import Detector, Shard, Stage, join_summaries
 from stream_engine.engine.tick_builder import TickBuilder
 from stream_engine.runners.on_dask.chain import Resumable
@@ -158,17 +157,15 @@ class Detecting(_ByFleet[Detector]):
         given = clusters or repeat(None), summaries or repeat(_Summary({}, Counter()))
         for built, found, summary in zip(ticks, *given, strict=False):
             time_s, fleet, tick, rejects, builder = built
-            detector, last_pings, facts = self._stage(fleet, is_ending=not tick), None, None
+            detector = self._stage(fleet, is_ending=not tick)
             if tick:
                 values = join_summaries([summary.values], self._settings)
                 clustered = None if found is None else ClusteredTick(tick, found)
-                events = detector.advance(tick, values, clustered)
+                yield tick_step(detector, tick, rejects, values, clustered)
             else:
                 assert builder, "With no tick, it is the fleet's end."
-                events = detector.finish(last_pings := builder.last_pings)
-                facts = facts_of(builder, summary.limits_hit, detector)
-            events = in_fleet(events, fleet)
-            yield Step(tick, [], events, detector.values, rejects, last_pings, facts, fleet, time_s)
+                step = last_step(detector, builder, rejects, summary.limits_hit)
+                yield step._replace(time_s=time_s)
 
 
 class Learning(Resumable):

@@ -35,7 +35,7 @@ class Trimmed:
     def __init__(
         self, cluster: Cluster, pieces: Sequence[Piece], eras: Eras, span_us: tuple[float, float]
     ) -> None:
-        trim = partial(_trim, eras, span_us)
+        trim = partial(_trim, eras, span_us, sorting.CHUNK_PINGS)
         parts = [cluster.parts(cluster.submit("trim", trim, each.pings), 3) for each in pieces]
         notes: list[_Notes] = cluster.gather([each[2] for each in parts])
         both = list(zip(parts, notes, strict=True))
@@ -55,7 +55,7 @@ class Trimmed:
 
 
 def _trim(
-    eras: Eras, span_us: tuple[float, float], piece: Parcel[Pings]
+    eras: Eras, span_us: tuple[float, float], chunk_pings: int, piece: Parcel[Pings]
 ) -> tuple[Parcel[Pings], Parcel[Rejects], _Notes]:
     pings = sorting.joined(piece)
     reasons = eras.reasons(pings)
@@ -66,7 +66,7 @@ def _trim(
     sound = pings[reasons == 0] if strays else pings
     ends_us = sound.time_us[[0, -1]].tolist() if len(sound) else []
     kept = sorting.within(sound, span_us)
-    piece = sorting.packed([kept])
+    piece = sorting.packed([kept], chunk_pings)
     return piece, Parcel(rejects), _Notes(sorting.marks_of(piece), len(kept), ends_us, strays)
 
 
