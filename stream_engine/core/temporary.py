@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,14 @@ def temporary_path(folder: Path) -> Iterator[Path]:
     finally:
         _remove(path)
         _in_use.discard(path)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """An empty one in `TMPDIR`, which only this user can read."""
+    with temporary_path(Path(tempfile.gettempdir())) as folder:
+        folder.mkdir(mode=0o700)
+        yield folder
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from stream_engine.core.fleets import require_one_fleet, split_by_fleet
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings.input import InputSettings
-from stream_engine.core.temporary import temporary_path
+from stream_engine.core.temporary import scratch_folder
 from stream_engine.feeds.fields.mapping import Mapper, quoted
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.arrays import frame_of, tracks_in
@@ -93,7 +93,7 @@ def open_files(
     paths: Sequence[Path], settings: InputSettings, *, require_usable: bool = True
 ) -> Iterator[FileFeed]:
     """Read files, folders or `-`. Raises `InputError` for no pings, or mostly rejects."""
-    with temporary_path(Path(tempfile.gettempdir())) as scratch, tempfile.TemporaryFile() as spill:
+    with scratch_folder() as scratch, tempfile.TemporaryFile() as spill:
         inputs, notes = find_inputs(paths, settings, scratch)
         feed = FileFeed(inputs, settings, spill)
         feed.notes += notes

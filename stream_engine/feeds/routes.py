@@ -1,6 +1,5 @@
 """Reads a file or a frame of positions that need have no id and no time, such as a route."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +13,7 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings.input import InputSettings
-from stream_engine.core.temporary import temporary_path
+from stream_engine.core.temporary import scratch_folder
 from stream_engine.core.times import NO_TIME
 from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
@@ -38,7 +37,7 @@ def read_route(path: Path, settings: InputSettings) -> Pings:
     Where there is no id, it is `route`. The settings may be those of other files: if they do not
     fit this one, it is read as it would be with none.
     """
-    with temporary_path(Path(tempfile.gettempdir())) as scratch:
+    with scratch_folder() as scratch:
         sources, _ = find_sources([path], settings.encoding, scratch)
         if len(sources) != 1:
             raise InputError(f"A route is one file, which {path} is not.")

@@ -3,7 +3,6 @@
 import csv
 import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,7 +17,7 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.geo.geojson import MAX_GEOJSON_BYTES, read_features
 from stream_engine.core.geo.projection import is_wgs84, project
 from stream_engine.core.settings.base import FileContent
-from stream_engine.core.temporary import temporary_path
+from stream_engine.core.temporary import scratch_folder
 from stream_engine.feeds.formats.gdal import Layer, save_layers
 from stream_engine.feeds.formats.geometry_columns import geoparquet_geometries, plain_columns
 from stream_engine.feeds.formats.recognition import naming_the_file
@@ -31,6 +30,7 @@ STOP_RADIUS_M = 100
 MAX_ZONES = 500_000
 
 _PROPERTIES = ("mute", "capacity", "arrivals", "max_stay_s", "schedule", "radius_m", "fleet")
+_STOPS_FILE = "stops.txt"
 _STOP_LAT = re.compile(r"(?i)stop.lat")
 
 _Feature = dict[str, Any]
@@ -56,9 +56,9 @@ def _is_converted(path: Path) -> bool:
 
 def _converted(path: Path) -> bytes:
     """From a GIS file, GTFS's `stops.txt`, or a folder or ZIP archive that holds either."""
-    with temporary_path(Path(tempfile.gettempdir())) as scratch:
+    with scratch_folder() as scratch:
         sources, _ = find_sources([path], None, scratch)
-        stops = [source for source in sources if source.path.name.lower() == "stops.txt"]
+        stops = [source for source in sources if source.path.name.lower() == _STOPS_FILE]
         if not stops and len(sources) > 1:  # Beside the data, there is often a README.
             sources = [each for each in sources if each.suffix not in ("", ".txt", ".xml")]
         features: list[_Feature] = []
@@ -92,10 +92,12 @@ def _geojson_in_degrees(file: FileContent) -> bytes | None:
 
 
 def _features(source: Source) -> Iterator[_Feature]:
-    start = source.start.replace(b"\0", b"").decode(errors="replace")
-    if source.suffix in (".txt", ".csv") and _STOP_LAT.search(start):
-        yield from _stops(source)
-        return
+    if source.suffix in (".txt", ".csv"):
+        with source.open_text() as stream:
+            start = stream.read(4096)
+        if _STOP_LAT.search(start) or source.path.name.lower() == _STOPS_FILE:
+            yield from _stops(source)
+            return
     if source.suffix in (".json", ".geojson"):
         file = FileContent(str(source.path), _whole(source.open()))
         if content := _geojson_in_degrees(file):

@@ -1,7 +1,6 @@
 """Tables as files, written a batch at a time. The path's ending picks the form."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -15,7 +14,7 @@ import shapely
 from stream_engine.core.errors import EngineError
 from stream_engine.core.events import Event
 from stream_engine.core.extras import require_extra
-from stream_engine.core.temporary import replacing, temporary_path
+from stream_engine.core.temporary import replacing, scratch_folder
 from stream_engine.tables.table import Batcher, Table
 
 ROW_GROUP_BYTES = 32 << 20
@@ -130,8 +129,7 @@ def _geopackage(path: Path, table: Table) -> Iterator[_Write]:
             write_layer(name, own.select(**columns))
 
     # Built elsewhere, as pyogrio takes a `!` in a folder's name for the end of an archive's.
-    with temporary_path(Path(tempfile.gettempdir())) as folder:
-        folder.mkdir(mode=0o700)
+    with scratch_folder() as folder:
         built = folder / "table.gpkg"
         yield write
         if not layers:

@@ -99,6 +99,7 @@ def test_another_encoding_is_asked_for_and_not_guessed(tmp_path):
         ("id,time,lon,lat\na,soon,1,1\n", r"Most input is rejected.*One is 'soon'"),
         (gzip.compress(CSV.encode())[:-9], "Cannot read"),
         (zstd.compress(CSV.encode())[:-9], "Cannot read"),
+        (CSV.encode("utf-16-le"), "input.encoding"),
         (b"PAR1 and no more", "Cannot read"),
         (b"PK\x03\x04", "ZIP archive that is broken"),
         (b"\xd0\xcf\x11\xe0", "Save it as xlsx or CSV"),

@@ -128,8 +128,6 @@ def _text_reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator
     if named in ("json", "jsonl") or (named not in ("csv", "tsv") and _is_json(source, text)):
         stated = _GEOJSON_CRS.search(text)  # As GDAL writes it, ahead of the features.
         return read_json(source, with_crs(mapper, stated and stated[1]), findings)
-    if "\0" in text and (order := _utf16_order(source)):
-        raise NoPositionsError(f"It looks like UTF-16. Set input.encoding=utf-16-{order}.")
     if len(_CONTROL.findall(text)) > len(text) / 50 and "\0" in text:
         return _read_other(source, mapper, findings, "It is not text")
     preset = PRESETS["geolife"] if text.startswith("Geolife trajectory") else mapper.preset
@@ -140,15 +138,6 @@ def _text_reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator
         except InputError:
             return _read_nmea(source, with_crs(mapper, WGS84), findings)
     return batches
-
-
-def _utf16_order(source: Source) -> str | None:
-    """Only for the advice. Latin text in UTF-16 has a zero in every other byte."""
-    start = source.start[:200]
-    for order, zeros, letters in (("le", start[1::2], start[::2]), ("be", start[::2], start[1::2])):
-        if not source.encoding and zeros.count(0) > 0.8 * len(zeros) and 0 not in letters:
-            return order
-    return None
 
 
 def _xml_reader(source: Source, mapper: Mapper, findings: Findings) -> Iterator[RawPings]:

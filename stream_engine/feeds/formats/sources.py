@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO, TextIO, cast
 
 from stream_engine.core.errors import InputError
-from stream_engine.core.temporary import temporary_path
+from stream_engine.core.temporary import scratch_folder
 from stream_engine.feeds.formats.archives import (
     ZIP_START,
     document_kind,
@@ -84,8 +83,7 @@ class Source:
         if not self.on_s3:
             yield self
             return
-        with temporary_path(Path(tempfile.gettempdir())) as scratch:
-            scratch.mkdir(0o700)
+        with scratch_folder() as scratch:
             self.on_s3.download(scratch / "data")
             yield replace(self, stored_at=scratch / "data")
 
@@ -124,8 +122,7 @@ class Source:
 
         Nothing but its companions lies beside it, and no part of its path is the user's.
         """
-        with temporary_path(Path(tempfile.gettempdir())) as scratch:
-            scratch.mkdir(0o700)
+        with scratch_folder() as scratch:
             suffix = self.suffix if self.suffix[1:].isalnum() else ""
             target, folder = scratch / "in" / f"data{suffix}", scratch / "out"
             target.parent.mkdir()
@@ -310,7 +307,6 @@ def _walk(folder: Path) -> Iterator[Path]:
 def _spool(path: Path, copy: Path) -> Path:
     """A pipe can be read only once."""
     try:
-        copy.parent.mkdir(0o700, exist_ok=True)
         with (
             copy.open("wb") as target,
             sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe,

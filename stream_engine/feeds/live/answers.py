@@ -1,17 +1,15 @@
 """Reads the body of an HTTP answer as the file that it is, so in any format that a file has."""
 
-import tempfile
 import zlib
 from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.settings.input import InputSettings
-from stream_engine.core.temporary import temporary_path
+from stream_engine.core.temporary import scratch_folder
 from stream_engine.core.times import iso_time, microseconds
 from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
@@ -60,8 +58,7 @@ class AnswerReader:
     def read(self, body: bytes, received_s: float) -> list[Decoded]:
         if not body.strip():
             raise BadAnswerError("The answer is empty.")
-        with temporary_path(Path(tempfile.gettempdir())) as folder:
-            folder.mkdir(0o700)
+        with scratch_folder() as folder:
             (path := folder / "answer").write_bytes(body)
             try:
                 sources = find_sources([path], self._mapper.settings.encoding, folder)[0]

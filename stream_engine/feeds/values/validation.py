@@ -253,8 +253,8 @@ class Validator:
         if reason == Reason.BAD_ID:
             if placeholders := int(values.is_in(list(PLACEHOLDERS)).sum()):
                 return "Ids are placeholders, like N/A. Check input.id.", placeholders
-            cause = "Ids are not UTF-8. For a file, set input.encoding, such as cp1252."
-            return cause, int(values.str.contains(NOT_TEXT).sum())
+            cause = "Ids are not UTF-8. Set a file's input.encoding, such as cp1252 or utf-16-le."
+            return cause, int(values.str.contains_any([NOT_TEXT, "\0"]).sum())
         if reason == Reason.BAD_TIME:
             if dates := int(values.str.contains(DATE_ALONE).sum()):
                 return _DATE_ALONE_ADVICE, dates

@@ -4,7 +4,6 @@ import gc
 import logging
 import os
 import signal
-import tempfile
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +21,7 @@ from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
 from stream_engine.core.errors import EngineError, InputError
-from stream_engine.core.temporary import temporary_path
+from stream_engine.core.temporary import scratch_folder
 
 Future: TypeAlias = Any
 
@@ -127,8 +126,7 @@ def open_cluster(workers: int | None, scheduler: str | None) -> Iterator[Cluster
 
 
 def _start(stack: ExitStack, workers: int) -> Client:
-    scratch = stack.enter_context(temporary_path(Path(tempfile.gettempdir())))
-    scratch.mkdir(0o700)
+    scratch = stack.enter_context(scratch_folder())
     threads = str(max(1, dask.system.CPU_COUNT // workers))
     shares = {n: os.environ.get(n, threads) for n in ("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")}
     with (
