@@ -27,7 +27,7 @@ from stream_engine.results.warning import HintWarning, warn
 from stream_engine.runners import Where
 from stream_engine.tables import ENDINGS, Table, is_table, table_writer
 
-__all__ = ["EngineError", "HintWarning", "InputError", "Replay", "replay", "settings_of"]
+__all__ = ["EngineError", "HintWarning", "InputError", "Replay", "replay"]
 
 SettingsLike = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
 Prefixes = str | Sequence[str]
@@ -130,7 +130,7 @@ class Replay(Iterator[dict[str, Any]]):
     @property
     def health(self) -> list[Problem]:
         """What is wrong with the feed, how many objects it touches, and the step that mends it."""
-        return self._recording.tally.health
+        return self._recording.health
 
     @property
     def hints(self) -> list[str]:
@@ -154,7 +154,7 @@ class Replay(Iterator[dict[str, Any]]):
 
     def _table(self, only: Prefixes, view: str | None) -> Table:
         settings, ran = self._recording.settings, self._recording.selection
-        asked = _selection(only)
+        asked = selection_of(only)
         wanted = Table(settings, asked.prefixes, view).names
         for prefix in asked.prefixes or ("",):
             own = [name for name in wanted if name.startswith(prefix)]
@@ -194,7 +194,7 @@ def replay(
     """
     validated = settings_of(settings)
     span = span_us(since, until, validated.input)
-    return Replay(Recording(pings, validated, _selection(only), span, Where(workers, scheduler)))
+    return Replay(Recording(pings, validated, selection_of(only), span, Where(workers, scheduler)))
 
 
 def settings_of(settings: SettingsLike) -> Settings:
@@ -205,7 +205,7 @@ def settings_of(settings: SettingsLike) -> Settings:
     return validate_settings(settings or {})
 
 
-def _selection(only: Prefixes) -> Selection:
+def selection_of(only: Prefixes) -> Selection:
     return Selection((only,) if isinstance(only, str) else tuple(only))
 
 

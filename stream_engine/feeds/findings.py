@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from stream_engine.core.fleets import MAX_FLEETS
 from stream_engine.core.rejects import Reason
 from stream_engine.core.settings.input import MAX_FLEET_BYTES, InputSettings
-from stream_engine.engine.diagnosis import SHARED_IDS_STEP
+from stream_engine.engine.diagnosis import SHARED_IDS_STEP, Problem
 from stream_engine.feeds.fields.mapping import FieldMapping, quoted
 from stream_engine.feeds.fields.paths import PARENT, path_of
 from stream_engine.feeds.limits import MAX_ID_BYTES
@@ -103,6 +103,11 @@ class Findings:
 
     def diagnose(self, accepted: int, rejected: Counter[Reason]) -> str | None:
         """The likely cause, if most input is rejected. It quotes no value."""
+        problem = self.problem(accepted, rejected)
+        return None if problem is None else str(problem)
+
+    def problem(self, accepted: int, rejected: Counter[Reason], fleet: str = "") -> Problem | None:
+        """`diagnose`, as a fault of the feed. Rejects have no ids, so it counts no objects."""
         faults = +rejected
         if accepted:
             # These say nothing against the feed, nor against how it is read.
@@ -112,10 +117,11 @@ class Findings:
         if faults.total() <= accepted:
             return None
         reason, count = faults.most_common(1)[0]
-        return (
+        description = (
             f"Most input is rejected: {rejected.total():,} of {rejected.total() + accepted:,} "
-            f"pings, mainly as {reason.label}. {self.cause(reason, count)}"
+            f"pings, mainly as {reason.label}."
         )
+        return Problem("mostly_rejected", 0, description, self.cause(reason, count), fleet)
 
     def notes(self, pings: int, skipped: int) -> list[str]:
         notes = [f"Records skipped as not being positions: {skipped:,}."] if skipped else []

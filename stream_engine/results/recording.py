@@ -9,6 +9,7 @@ import pickle
 import tempfile
 import weakref
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -18,6 +19,7 @@ from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.events import Event, Events, JoinedEvents, parts_of
 from stream_engine.core.settings import Settings
 from stream_engine.engine import hints
+from stream_engine.engine.diagnosis import Problem
 from stream_engine.engine.pipeline import Analysis, Step
 from stream_engine.engine.tally import Tally
 from stream_engine.results.warning import warn
@@ -46,6 +48,15 @@ class Recording:
         self._has_ended_before = False
         self._begin()
         warn(self.hints)
+
+    @property
+    def health(self) -> list[Problem]:
+        findings = self.pings.feed.findings
+        found = (
+            findings.problem(self._offered[fleet] - rejected.total(), rejected, fleet)
+            for fleet, rejected in sorted(self.tally.rejects.items())
+        )
+        return [*filter(None, found), *self.tally.health]
 
     def steps(self) -> Iterator[Events]:
         """Each step's events, from the first."""
@@ -76,6 +87,10 @@ class Recording:
         self.tally = Tally(self.settings, self.selection)
         for rejects in self.runner.reading_rejects():
             self.tally.add_rejects(rejects)
+        feed = self.pings.feed
+        self._offered = Counter(feed.pings_by_fleet | {"": feed.total})
+        """All pings of each fleet, valid or not."""
+        self._offered.update({fleet: own.total() for fleet, own in self.tally.rejects.items()})
         self.is_complete = self._is_broken = False
 
     def _advance(self) -> Step:

@@ -5,12 +5,11 @@ the ticks side by side, `sharing.py` lets them share each analyzer that their di
 reach, and `outcomes.py` makes the rows. `on_dask.py` runs several passes at once.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from stream_engine.api import SettingsLike, settings_of
-from stream_engine.core.analyzer import Selection
+from stream_engine.api import Prefixes, SettingsLike, selection_of, settings_of
 from stream_engine.feeds.span import TimeLike
 from stream_engine.runners import Where
 from stream_engine.sweeps.runs import Sweep
@@ -21,7 +20,7 @@ def sweep(
     vary: Mapping[str, Iterable[object]],
     settings: SettingsLike = None,
     *,
-    only: str | Sequence[str] = (),
+    only: Prefixes = (),
     since: TimeLike = None,
     until: TimeLike = None,
     workers: int | None = None,
@@ -39,6 +38,5 @@ def sweep(
         workers: Divide the runs among so many Dask workers on this machine.
         scheduler: Or among those of the Dask cluster at this address.
     """
-    selection = Selection((only,) if isinstance(only, str) else tuple(only))
-    where = Where(workers, scheduler)
+    selection, where = selection_of(only), Where(workers, scheduler)
     return Sweep(settings_of(settings), vary, selection).run(pings, since, until, where=where)

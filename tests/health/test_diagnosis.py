@@ -4,6 +4,7 @@ import logging
 import re
 import tomllib
 
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -166,3 +167,20 @@ def test_a_worker_tells_of_a_freeze_and_publishes_what_replay_gives(bootstrap, c
         assert pipeline.differences(pipeline.replayed(batches, last_tick_s)) == (0, 0)
     assert metrics["feed_fault_objects"] == 61
     assert "The feed has the fault frozen. The feed was frozen for 61 objects" in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore::stream_engine.api.HintWarning")
+def test_a_fleet_that_is_mostly_rejected_is_in_the_health():
+    rows = [
+        (fleet, name or f"van-{n}", time or str(1_716_206_400 + 60 * minute), 11 + n / 10, 48.0)
+        for fleet, name, time in (("sound", "", ""), ("one id", "van", ""), ("no time", "", "soon"))
+        for minute in range(5)
+        for n in range(4)
+    ]
+    frame = pl.DataFrame(rows, ["fleet", "id", "time", "lon", "lat"], orient="row")
+    replay = stream_engine.replay(frame, {"input": {"fleet": "fleet"}}, only="gathering")
+    assert not list(replay)
+    assert {p.fleet: p.description for p in replay.health if p.fault == "mostly_rejected"} == {
+        "no time": "Most input is rejected: 20 of 20 pings, mainly as bad_time.",
+        "one id": "Most input is rejected: 15 of 20 pings, mainly as conflict.",
+    }
