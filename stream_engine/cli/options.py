@@ -5,6 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
+Files = Annotated[
+    list[Path],
+    typer.Argument(metavar="FILE...", help="Files or folders of pings; - is standard input."),
+]
 Config = Annotated[
     Path | None, typer.Option("--config", metavar="FILE.toml", help="A settings file.")
 ]

@@ -63,7 +63,8 @@ def event_writer(
 ) -> Iterator[Callable[[Events], None]]:
     """Writes the table, or else JSON Lines: to the file, to standard output for `-`, or nowhere.
 
-    A table appears only when it is whole. JSON Lines appear as they come, unless `only_whole`.
+    A table appears only when it is whole. JSON Lines appear as they come, unless `only_whole`, or
+    a failure would then cost an earlier file.
     """
     if path is None:
         yield lambda _: None
@@ -72,7 +73,7 @@ def event_writer(
         with _failure_explained(path), table_writer(path, table) as write_rows:
             yield write_rows
         return
-    with _opened(path, only_whole=only_whole) as out:
+    with _opened(path, only_whole=only_whole or path.is_file()) as out:
 
         def write(events: Events) -> None:
             out.writelines(text + b"\n" for text in json_of(events, pipeline))

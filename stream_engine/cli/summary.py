@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from rich.table import Table
 
-from stream_engine.analyzers.incidents.gazetteer import timezone_amid
 from stream_engine.analyzers.prediction.scores import scores_of
 from stream_engine.analyzers.prediction.values import PredictedPaths
-from stream_engine.analyzers.routine import timezone_name
 from stream_engine.analyzers.traffic.signals import KINDS as DISRUPTION_KINDS
 from stream_engine.cli.place_summary import PlaceSummary, fleet_cell, fleet_header
 from stream_engine.cli.terminal import console, plain_table, printable, results
+from stream_engine.cli.timezone import shown_timezone
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.arrays import Floats
 from stream_engine.core.events import Event
@@ -110,11 +108,8 @@ class Summary:
         console.print(table)
 
     def local(self, time: int | str, fleet: str = "") -> str:
-        """In the time zone that the map uses."""
-        name = timezone_name(settings_for(self._settings, fleet))
-        if not name and fleet in self._whereabouts:
-            name = timezone_amid(self._whereabouts[fleet])
-        return local_time(time, ZoneInfo(name) if name else None)
+        settings, places = settings_for(self._settings, fleet), self._whereabouts.get(fleet, ())
+        return local_time(time, shown_timezone(settings, places))
 
     def _input_lines(self) -> Iterator[str]:
         facts, rejected = self.tally.facts.values(), self.tally.all_rejects

@@ -7,9 +7,10 @@ from stream_engine.analyzers.arrivals.zones import asks_for_arrivals, missing_fo
 from stream_engine.analyzers.prediction.methods import METHODS
 from stream_engine.analyzers.prediction.predictor import Predictor
 from stream_engine.analyzers.prediction.settings import PredictionSettings
+from stream_engine.analyzers.routine import local_timezone
 from stream_engine.core.errors import InputError
 from stream_engine.core.settings import Settings
-from stream_engine.core.times import iso_time
+from stream_engine.core.times import local_time
 from stream_engine.engine.stages import Shard
 from stream_engine.engine.tick_builder import TickBuilder
 from stream_engine.evaluation.arrivals import SCORED_EVENTS, ArrivalScorer, ArrivalScores
@@ -69,7 +70,7 @@ class Evaluation:
         trained = (METHODS[name].trained_until_s for name in self._predictors)
         self._trained_until_s = [until_s(settings) for until_s in trained if until_s]
         if self._trained_until_s:
-            until = iso_time(max(self._trained_until_s))
+            until = local_time(max(self._trained_until_s), local_timezone(settings))
             self.notes.append(f"Paths are scored only after {until}, where the model's data ends.")
 
     def _shard_for_arrivals(self) -> Shard | None:

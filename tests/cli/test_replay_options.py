@@ -80,3 +80,22 @@ def test_a_view_picks_its_own_events(replay, tmp_path):
 def test_what_cannot_be_done_is_said(replay, option, message):
     with pytest.raises(InputError, match=message):
         replay(option)
+
+
+def test_a_failed_replay_leaves_the_earlier_events_and_report(replay, tmp_path):
+    out, report = tmp_path / "events.jsonl", tmp_path / "map.html"
+    for path in (out, report):
+        path.write_text("earlier")
+
+    with pytest.raises(InputError, match="Most input is rejected"):
+        replay("--only=gathering", "--out", out, "--report", report, "--set=input.id=@file")
+    assert out.read_text() == report.read_text() == "earlier"
+    replay("--only=gathering.closed", "--out", out)
+    assert "gathering.closed" in out.read_text()
+
+
+@pytest.mark.usefixtures("replay")
+def test_inspect_takes_the_time_zone_of_the_place_too(tmp_path):
+    said = CliRunner().invoke(build_app(), ["inspect", str(tmp_path / "vans.csv")]).stdout
+    assert "From 2024-05-20T14:00+02:00 to 2024-05-20T14:59+02:00" in said
+    assert ":00Z" not in said

@@ -1,12 +1,15 @@
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Fleet, Overrides
+from stream_engine.cli.options import Config, Files, Fleet, Overrides
 
 if TYPE_CHECKING:
     from stream_engine.core.settings import Settings
+    from stream_engine.feeds.files import FileFeed
 
 
 _COMPARISON_OPTIONS = ("method", "warm_up", "sample", "tolerance_m", "plot")
@@ -14,7 +17,7 @@ _COMPARISON_OPTIONS = ("method", "warm_up", "sample", "tolerance_m", "plot")
 
 def command(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of pings.")],
+    files: Files,
     events: Annotated[
         Path | None,
         typer.Option(
@@ -48,17 +51,12 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Score the predictors, forecasts and arrivals, or the incidents, on your own data."""
-    import orjson
-    from rich.console import Console
-
     from stream_engine.cli.output import check_output, write_file
-    from stream_engine.cli.terminal import console, progress_bars
     from stream_engine.configuration import load_settings
     from stream_engine.core.errors import InputError
     from stream_engine.evaluation.plot import check_plot, draw
     from stream_engine.evaluation.run import Evaluation
     from stream_engine.evaluation.tables import tables_of
-    from stream_engine.feeds.files import open_files
 
     settings = load_settings(config, overrides, fleet)
     if events:
@@ -76,18 +74,9 @@ def command(
     evaluation = Evaluation(
         settings, method or (), warm_up=warm_up, sample=sample, tolerance_m=tolerance_m
     )
-    with progress_bars() as progress:
-        task = progress.add_task("Reading", total=None)
-        with open_files(files, settings.input) as feed:
-            feed.require_one_fleet("An evaluation")
-            progress.update(task, description="Evaluating", total=feed.total)
-            scores = evaluation.run(feed, lambda done: progress.update(task, completed=done))
-    for note in (*feed.notes, *evaluation.notes):
-        console.print(note)
-    if as_json:
-        print(orjson.dumps(scores).decode())
-    else:
-        Console(markup=False, highlight=False).print(*tables_of(scores))
+    with _opened(files, settings) as (feed, show_done):
+        scores = evaluation.run(feed, show_done)
+    _print(scores, tables_of(scores), [*feed.notes, *evaluation.notes], as_json)
     if plot:
         write_file(plot, draw(scores["methods"], scores["interval_s"], plot.suffix))
 
@@ -95,36 +84,52 @@ def command(
 def _evaluate_incidents(
     files: list[Path], events: Path, settings: "Settings", as_json: bool
 ) -> None:
-    import orjson
-    from rich.console import Console
-
     from stream_engine.analyzers.incidents.settings import IncidentSettings
-    from stream_engine.analyzers.routine import local_timezone, timezone_name
-    from stream_engine.cli.terminal import console, progress_bars
+    from stream_engine.analyzers.routine import timezone_name
+    from stream_engine.cli.timezone import shown_timezone
     from stream_engine.configuration import read_file
     from stream_engine.core.errors import InputError
     from stream_engine.evaluation.known_events import read_known_events
     from stream_engine.evaluation.pages import score_pages
     from stream_engine.evaluation.tables import page_tables
-    from stream_engine.feeds.files import open_files
 
     incidents = settings[IncidentSettings]
     if not incidents.enabled:
         raise InputError("--events scores incidents, but incidents.enabled is false.")
     known = read_known_events(read_file(events), timezone_name(settings))
+    with _opened(files, settings) as (feed, show_done):
+        scores, notes = score_pages(settings, known, feed, show_done)
+    zone = shown_timezone(settings, [page["center"] for page in scores["other_pages"]])
+    _print(scores, page_tables(scores, zone), [*feed.notes, *notes], as_json)
+
+
+@contextmanager
+def _opened(
+    files: list[Path], settings: "Settings"
+) -> "Iterator[tuple[FileFeed, Callable[[int], None]]]":
+    """The pings, and what shows how many of them are done."""
+    from stream_engine.cli.terminal import progress_bars
+    from stream_engine.feeds.files import open_files
+
     with progress_bars() as progress:
         task = progress.add_task("Reading", total=None)
         with open_files(files, settings.input) as feed:
             feed.require_one_fleet("An evaluation")
             progress.update(task, description="Evaluating", total=feed.total)
-            scores, notes = score_pages(
-                settings, known, feed, lambda done: progress.update(task, completed=done)
-            )
-    for note in (*feed.notes, *notes):
+            yield feed, lambda done: progress.update(task, completed=done)
+
+
+def _print(scores: object, tables: Iterable[object], notes: list[str], as_json: bool) -> None:
+    from rich.console import Console
+
+    from stream_engine.cli.output import write_json_lines
+    from stream_engine.cli.terminal import console
+
+    for note in notes:
         console.print(note)
     if as_json:
-        print(orjson.dumps(scores).decode())
-    else:
-        output = Console(markup=False, highlight=False, emoji=False)
-        for part in page_tables(scores, local_timezone(settings)):
-            output.print(part)
+        write_json_lines([scores])
+        return
+    output = Console(markup=False, highlight=False, emoji=False)  # Unlike `results`, it wraps.
+    for table in tables:
+        output.print(table)

@@ -3,13 +3,13 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Fleet, Overrides, Scheduler, Workers
+from stream_engine.cli.options import Config, Files, Fleet, Overrides, Scheduler, Workers
 
 _DAYS_FOR_A_ROUTINE = 3
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of past pings.")],
+    files: Files,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the routine.")],
     fleet: Fleet = None,
     workers: Workers = None,

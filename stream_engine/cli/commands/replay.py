@@ -5,6 +5,7 @@ import typer
 
 from stream_engine.cli.options import (
     Config,
+    Files,
     Fleet,
     Only,
     Out,
@@ -19,10 +20,7 @@ from stream_engine.cli.options import (
 
 
 def command(
-    files: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE...", help="Files or folders of pings; - is standard input."),
-    ],
+    files: Files,
     only: Only = None,
     out: Out = None,
     view: View = None,
@@ -82,13 +80,11 @@ def command(
                     if recording:
                         recording.observe(step)
                     progress.update(task, completed=runner.taken)
-                diagnosis = pings.diagnose(runner.taken, summary.tally.all_rejects)
-                if diagnosis and table:
-                    raise InputError(diagnosis)  # Before the table replaces an earlier one.
+                if diagnosis := pings.diagnose(runner.taken, summary.tally.all_rejects):
+                    summary.print(pings.notes)
+                    raise InputError(diagnosis)  # Before anything replaces an earlier file.
     if report and recording:
         write_file(report, recording.html().encode())
     summary.print(pings.notes)
     if report:
         console.print(f"\nReport: {report}")
-    if diagnosis:
-        raise InputError(diagnosis)

@@ -5,6 +5,7 @@ import typer
 
 from stream_engine.cli.options import (
     Config,
+    Files,
     Fleet,
     Only,
     Overrides,
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of pings.")],
+    files: Files,
     vary: Annotated[
         list[str],
         typer.Option(

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from stream_engine.cli.options import Config, Fleet, Overrides
+from stream_engine.cli.options import Config, Files, Fleet, Overrides
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of pings.")],
+    files: Files,
     model: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")],
     share: Annotated[
         float,

@@ -2,15 +2,14 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from stream_engine.cli.options import Config, Fleet, Overrides
+from stream_engine.cli.options import Config, Files, Fleet, Overrides
 from stream_engine.search.methods import MeasureName
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of pings.")],
+    files: Files,
     model: Annotated[Path, Option(metavar="FILE", help="Where to write the model.")],
     measure: Annotated[MeasureName, Option(help="What the model is for.")] = "t2vec",
     seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,

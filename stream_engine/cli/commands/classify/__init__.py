@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from stream_engine.cli.options import Config, Fleet, Overrides
+from stream_engine.cli.options import Config, Files, Fleet, Overrides
 
 command = typer.Typer(
     help="Tell what kind of object each trajectory is, and why.",
@@ -12,7 +12,6 @@ command = typer.Typer(
     rich_markup_mode=None,
 )
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of pings.")]
 Model = Annotated[
     Path | None, Option(metavar="FILE", help="From `train`. Default: classification.model.")
 ]

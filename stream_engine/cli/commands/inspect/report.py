@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_engine.analyzers.routine import local_timezone
 from stream_engine.cli.commands.inspect.sample import Sample
 from stream_engine.cli.commands.inspect.settings_file import settings_lines
 from stream_engine.cli.commands.inspect.suggestions import (
@@ -17,6 +16,7 @@ from stream_engine.cli.commands.inspect.suggestions import (
     suggest,
     with_max_gap,
 )
+from stream_engine.cli.timezone import shown_timezone
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.arrays import Floats
 from stream_engine.core.events import Event
@@ -24,7 +24,7 @@ from stream_engine.core.health.faults import Fault, Sighting
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
-from stream_engine.core.times import US_PER_S, iso_time, local_time
+from stream_engine.core.times import US_PER_S, local_time
 from stream_engine.engine.diagnosis import Problem, bridging_gap_s
 from stream_engine.engine.pipeline import Engine
 from stream_engine.feeds.fields.mapping import quoted
@@ -60,19 +60,20 @@ def inspect_sample(sample: Sample, settings: Settings) -> Inspection:
     rejects = Rejects.concat([sample.rejects, trial.rejects])
     valid = sum(sample.pings_by_fleet.values()) if len(sample.pings_by_fleet) > 1 else sample.total
     failure = sample.findings.diagnose(valid - len(trial.rejects), rejects.counts())
+    zone = shown_timezone(settings, np.column_stack((sample.stretch.lon, sample.stretch.lat)))
     sections = {
         "Mapping": [
             f"{text} ({n:,} records)" for text, n in sample.findings.mappings.most_common()
         ],
         "Fleets": _fleet_lines(sample),
-        "Pings as understood": _ping_lines(sample.stretch),
-        "Amount": _amount_lines(sample, trial, local_timezone(settings)),
+        "Pings as understood": _ping_lines(sample.stretch, zone),
+        "Amount": _amount_lines(sample, trial, zone),
         "Rejects": _reject_lines(sample, rejects),
         "Health": _health_lines(health, failure, rejects),
         "Gaps between an object's pings": [_spread(motion.gaps_s)],
         "Lateness": _lateness_lines(sample, suited),
         "Notes": sample.notes,
-        "A trial of the settings below": _trial_lines(sample, trial),
+        "A trial of the settings below": _trial_lines(sample, trial, zone),
     }
     comment = []
     for title, paragraphs in sections.items():
@@ -113,14 +114,14 @@ def _fleet_lines(sample: Sample) -> Iterator[str]:
         )
 
 
-def _ping_lines(pings: Pings) -> Iterator[str]:
+def _ping_lines(pings: Pings, zone: tzinfo | None) -> Iterator[str]:
     rows = np.linspace(0, len(pings) - 1, min(len(pings), _SAMPLE_LINES)).astype(np.int64)
     for row in rows.tolist():
         attributes = "".join(
             f"  {name} {quoted(column[row].decode())}" for name, column in pings.attributes.items()
         )
         yield (
-            f"{iso_time(int(pings.time_us[row]) / US_PER_S)}  lon {pings.lon[row]:.6f}  "
+            f"{local_time(int(pings.time_us[row]) / US_PER_S, zone)}  lon {pings.lon[row]:.6f}  "
             f"lat {pings.lat[row]:.6f}  id {quoted(pings.id[row].decode())}{attributes}"
         )
 
@@ -163,7 +164,7 @@ def _lateness_lines(sample: Sample, settings: Settings) -> Iterator[str]:
         yield f"{order}: {_spread(sample.lateness_s)}"
 
 
-def _trial_lines(sample: Sample, trial: _Trial) -> Iterator[str]:
+def _trial_lines(sample: Sample, trial: _Trial, zone: tzinfo | None) -> Iterator[str]:
     if not sample.total:
         return
     count = len(trial.gatherings)
@@ -173,7 +174,7 @@ def _trial_lines(sample: Sample, trial: _Trial) -> Iterator[str]:
         lon, lat = data["center"]
         yield (
             f"{data['peak_size']:,} objects at lon {lon:.4f}, lat {lat:.4f}, "
-            f"{data['start']} to {data['end']}"
+            f"{local_time(data['start'], zone)} to {local_time(data['end'], zone)}"
         )
 
 

@@ -1,15 +1,14 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from stream_engine.cli.options import Config, Fleet, Overrides
+from stream_engine.cli.options import Config, Files, Fleet, Overrides, Since, Until
 from stream_engine.search.methods import AlgorithmName, MeasureName
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of pings.")],
+    files: Files,
     query: Annotated[Path, Option(metavar="FILE", help="Pings, GPX or a GeoJSON line.")],
     measure: Annotated[MeasureName | None, Option(help="Default: the model's, or dtw.")] = None,
     top: Annotated[int, Option(metavar="K", min=1, help="How many trajectories.")] = 10,
@@ -20,8 +19,8 @@ def command(
     spacing: Annotated[
         float | None, Option(metavar="METRES", help="Respace the query's points evenly.")
     ] = None,
-    since: Annotated[str | None, Option(metavar="TIME", help="Leave out earlier pings.")] = None,
-    until: Annotated[str | None, Option(metavar="TIME", help="Leave out pings from then.")] = None,
+    since: Since = None,
+    until: Until = None,
     objects: Annotated[
         list[str] | None, Option("--object", metavar="ID", help="Only this id. Repeat it for more.")
     ] = None,
