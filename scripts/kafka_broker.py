@@ -21,7 +21,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-KAFKA_VERSION = "4.3.2"
+KAFKA_VERSION = "4.2.2"
+"""4.3 and 4.4.0 can break a transaction in two (KAFKA-20734). test_replication.py shows it."""
 START_TIMEOUT_S = 180
 
 _POM = f"""<project>

@@ -3,7 +3,8 @@
 import asyncio
 
 import pytest
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from benchmarks.soak import FAULTS, Soak
 from scripts.kafka_broker import running_cluster
@@ -17,6 +18,8 @@ from tests.support.kafka import (
     unique_name,
     wait_until,
 )
+
+ALONE = {"min.insync.replicas": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +40,37 @@ def test_a_short_soak_with_each_kind_of_fault(brokers, city, tmp_path):
     assert outcome.faults == dict.fromkeys(FAULTS, 1)
     assert outcome.events > 20
     assert (outcome.lost, outcome.repeated_or_changed) == (0, 0)
+
+
+def test_the_broker_completes_a_commit_to_a_partition_that_had_no_leader(brokers):
+    """Kafka 4.3 does not (KAFKA-20734), and exactly-once rests on it."""
+    name = unique_name()
+    producer = Producer(client_options(brokers[0].bootstrap) | {"transactional.id": name})
+    producer.init_transactions(PATIENCE_S)
+
+    def leader(topic, admin):
+        return admin.list_topics(timeout=PATIENCE_S).topics[topic].partitions[0].leader
+
+    coordinator = leader("__transaction_state", producer)
+    holder, options = coordinator % 3 + 1, client_options(brokers[coordinator - 1].bootstrap)
+    admin = AdminClient(options)
+    admin.create_topics([NewTopic(name, 1, replica_assignment=[[holder]], config=ALONE)])[
+        name
+    ].result()
+    producer.begin_transaction()
+    producer.produce(name, b"sent")
+    assert producer.flush(PATIENCE_S) == 0
+    with brokers[holder - 1].paused():
+        wait_until(lambda: leader(name, AdminClient(options)) == -1, "the fencing")
+        producer.commit_transaction(PATIENCE_S)
+
+    async def committed_end():
+        async with open_cluster(
+            KafkaSettings(bootstrap=brokers[coordinator - 1].bootstrap)
+        ) as cluster:
+            return (await cluster.offset_range(name, 0)).stop
+
+    wait_until(lambda: asyncio.run(committed_end()) == 2, "the record and its marker", 30)
 
 
 def test_a_topic_made_or_grown_while_a_broker_is_down_has_three_replicas(brokers):

@@ -62,11 +62,12 @@ def test_internal_records_that_were_read_may_expire(stopped, city):
     assert stopped.differences(stopped.replayed([city], finish(stopped, city))) == (0, 0)
 
 
-def test_internal_records_that_were_lost_unread(stopped):
-    block = pack_frame(Frame({}, {}), sequence=1000)  # As if the blocks before it had expired.
+@pytest.mark.parametrize(("sequence", "fault"), [(1000, "has lost"), (0, "repeats")])
+def test_internal_records_that_were_lost_unread_or_repeated(stopped, sequence, fault):
+    block = pack_frame(Frame({}, {}), sequence)
     produce(stopped.bootstrap, f"{stopped.name}.internal.blocks", block)
     message = stopped.start_thread().failure()
-    assert "internal.blocks has lost records" in message
+    assert f"internal.blocks {fault} records" in message
     assert "--recover" in message
 
 

@@ -183,8 +183,9 @@ class Log:
 
     def expect(self, entry: Entry, sequence: int) -> None:
         if entry.sequence != sequence:
+            describe = _lost if entry.sequence > sequence else _repeated
             found = f"frame {entry.sequence} came in place of {sequence}"
-            self._context.accept_loss(_lost(self._place[0], found), _REMEDY)
+            self._context.accept_loss(describe(self._place[0], found), _REMEDY)
 
     async def fetch(self) -> list[Any]:
         """It changes nothing until its records are given to `add`."""
@@ -346,3 +347,8 @@ class Inputs:
 
 def _lost(topic: str, evidence: str) -> str:
     return f"{topic} has lost records, most likely to retention ({evidence})"
+
+
+def _repeated(topic: str, evidence: str) -> str:
+    cause = "most likely because Kafka completed only part of a transaction"
+    return f"{topic} repeats records, {cause} ({evidence})"
