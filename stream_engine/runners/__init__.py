@@ -55,7 +55,7 @@ def open_runner(
         with open_pings(pings, settings.input) as feed:
             yield LocalRunner(settings, feed, span_us)
         return
-    from stream_engine.runners.on_dask.cluster import open_cluster
+    from stream_engine.runners.on_dask.connecting import open_cluster
     from stream_engine.runners.on_dask.job import Job
     from stream_engine.runners.on_dask.runner import DaskRunner
     from stream_engine.runners.on_dask.stored import open_stored

@@ -19,7 +19,7 @@ import stream_engine
 from stream_engine.cli.main import build_app
 from stream_engine.core.errors import EngineError, InputError
 from stream_engine.feeds.formats import s3
-from stream_engine.runners.on_dask import cluster
+from stream_engine.runners.on_dask import connecting, same_code
 from stream_engine.runners.on_dask.chain import Link, Resumable
 from tests.deploy.tools import require
 from tests.support.command import COMMAND
@@ -139,7 +139,7 @@ def is_running(process):
 
 
 def test_a_scheduler_that_does_not_answer(folder, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.3)
+    monkeypatch.setattr(connecting, "CONNECT_TIMEOUT_S", 0.3)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         with pytest.raises(EngineError, match="Cannot reach a Dask scheduler at tcp://127"):
@@ -147,7 +147,7 @@ def test_a_scheduler_that_does_not_answer(folder, monkeypatch):
 
 
 def test_a_scheduler_that_goes_away(city, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 3)
+    monkeypatch.setattr(connecting, "CONNECT_TIMEOUT_S", 3)
     with cluster_here(workers=1) as passing:
         run = stream_engine.replay(city[:99], scheduler=passing.scheduler_address)
     with run, pytest.raises(EngineError, match="The Dask scheduler is gone"):
@@ -155,7 +155,7 @@ def test_a_scheduler_that_goes_away(city, monkeypatch):
 
 
 def test_a_cluster_with_other_code(folder, scheduler, monkeypatch):
-    monkeypatch.setattr(cluster, "_own_fingerprint", lambda: "of another commit")
+    monkeypatch.setattr(same_code, "own_fingerprint", lambda: "of another commit")
     with pytest.raises(EngineError, match="has another version of stream-engine"):
         stream_engine.replay(folder, scheduler=scheduler)
 

@@ -15,7 +15,7 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.pings import Pings
 from stream_engine.engine import fleet_ticks
 from stream_engine.runners.on_dask import sorting, survey
-from stream_engine.runners.on_dask.cluster import open_cluster
+from stream_engine.runners.on_dask.connecting import open_cluster
 from stream_engine.runners.on_dask.job import Job
 from stream_engine.sweeps import sweep
 from tests.support.everything import everything_on

@@ -1,44 +1,23 @@
-"""Starts or joins a Dask cluster, and gives it tasks."""
+"""Gives tasks to a Dask cluster."""
 
-import gc
-import logging
-import os
-import signal
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from multiprocessing import resource_tracker
+from contextlib import contextmanager
 from operator import getitem
-from pathlib import Path
 from typing import Any, TypeAlias
 
-import dask
-from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed
+from distributed import Client, KilledWorker, as_completed
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
-from stream_engine.core.errors import EngineError, InputError
-from stream_engine.core.temporary import scratch_folder
+from stream_engine.core.errors import EngineError
+from stream_engine.runners.on_dask.same_code import own_fingerprint, run_if_same_code
 
 Future: TypeAlias = Any
-
-CONNECT_TIMEOUT_S = 10
-WORKER_TIMEOUT_S = 300
-_LOOPBACK = "127.0.0.1"
 _URGENT = 1 << 40
-_GC_THRESHOLD = 200_000
-_LOCAL_CONFIG = {
-    # Dask's default has malloc return memory at once, and numpy then spends its time on faults.
-    "distributed.nanny.pre-spawn-environ": {},
-    "distributed.worker.profile.enabled": False,
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-}
 _GONE = "The Dask scheduler is gone, or the job was cancelled there."
-_SAME_INSTALL = "Install the same stream-engine, with the extra dask, on every machine."
 
 
 class Cluster:
@@ -76,8 +55,8 @@ class Cluster:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # `hold` means to.
             return self._client.submit(
-                _run,
-                _own_fingerprint(),
+                run_if_same_code,
+                own_fingerprint(),
                 work,
                 *arguments,
                 key=f"{name}-{uuid.uuid4().hex}",
@@ -113,137 +92,5 @@ def failure_explained() -> Iterator[None]:
         raise EngineError(_GONE) from None
 
 
-@contextmanager
-def open_cluster(workers: int | None, scheduler: str | None) -> Iterator[Cluster]:
-    with ExitStack() as stack:
-        if scheduler:
-            client = stack.enter_context(_join(scheduler))
-            _require_same_code(client)
-        else:
-            client = _start(stack, workers or 1)
-        with failure_explained():
-            yield Cluster(client)
-
-
-def _start(stack: ExitStack, workers: int) -> Client:
-    scratch = stack.enter_context(scratch_folder())
-    threads = str(max(1, dask.system.CPU_COUNT // workers))
-    shares = {n: os.environ.get(n, threads) for n in ("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")}
-    with (
-        dask.config.set({**_LOCAL_CONFIG, "temporary-directory": str(scratch)}),
-        _start_explained(),
-        _children_quiet_at_ctrl_c(),
-    ):
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host=_LOOPBACK,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
-            silence_logs=logging.CRITICAL,
-            env={**shares, "TMPDIR": str(scratch)},
-            plugins=[_OwnWorker()],
-        )
-        stack.enter_context(cluster)
-    client = Client(cluster, set_as_default=False, direct_to_workers=True)
-    stack.callback(client.close)
-    return client
-
-
-@contextmanager
-def _start_explained() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        raise EngineError(
-            "The Dask workers did not start. Each imports the script that starts it, so a script "
-            'must do its work under `if __name__ == "__main__":`.'
-        ) from error
-
-
-@contextmanager
-def _children_quiet_at_ctrl_c() -> Iterator[None]:
-    """Ctrl-C is for the client. A worker ends when the process that started it does."""
-    if os.name != "posix":
-        yield
-        return
-    # This helper process then removes the workers' semaphores, and would warn that it has.
-    filters = os.environ.get("PYTHONWARNINGS", "")
-    os.environ["PYTHONWARNINGS"] = f"{filters},ignore:resource_tracker".lstrip(",")
-    resource_tracker.ensure_running()
-    os.environ["PYTHONWARNINGS"] = filters
-    # Threads and processes inherit the mask, so it holds while a worker is still starting.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-
-class _OwnWorker(WorkerPlugin):  # type: ignore[misc]
-    def setup(self, worker: object) -> None:
-        gc.set_threshold(_GC_THRESHOLD)
-
-
-@contextmanager
-def _join(address: str) -> Iterator[Client]:
-    try:
-        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except (ValueError, TypeError) as error:
-        raise InputError(
-            f"Cannot use the scheduler {address}: {str(error).rstrip('.')}. "
-            "Its address is like tcp://HOST:8786."
-        ) from None
-    except OSError:
-        raise EngineError(
-            f"Cannot reach a Dask scheduler at {address} within {CONNECT_TIMEOUT_S} s."
-        ) from None
-    try:
-        client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
-    except TimeoutError:
-        client.close()
-        raise EngineError(f"No worker has joined {address} in {WORKER_TIMEOUT_S} s.") from None
-    try:
-        yield client
-    finally:
-        client.close()
-
-
-def _require_same_code(client: Client) -> None:
-    found = {"scheduler": client.run_on_scheduler(_fingerprinter())}
-    found |= {f"worker {at}": each for at, each in client.run(_fingerprinter()).items()}
-    for where, fingerprint in found.items():
-        if fingerprint != _own_fingerprint():
-            has = "another version of stream-engine" if fingerprint else "no stream-engine"
-            raise EngineError(f"The Dask {where} has {has}. {_SAME_INSTALL}")
-
-
-def _run(fingerprint: str, work: Callable[..., Any], *arguments: Any) -> Any:
-    if fingerprint != _own_fingerprint():
-        raise EngineError(f"A new Dask worker has another stream-engine. {_SAME_INSTALL}")
-    return work(*arguments)
-
-
 def _same(value: object) -> object:
     return value
-
-
-@cache
-def _own_fingerprint() -> str:
-    return _fingerprinter()()
-
-
-def _fingerprinter() -> Callable[[], str]:
-    """An inner function travels whole, and so runs where this module is missing."""
-
-    def fingerprint() -> str:
-        """Of the source, since two commits with one version number may give other events."""
-        import hashlib
-        from importlib.util import find_spec
-
-        if not ((package := find_spec("stream_engine")) and package.origin):
-            return ""
-        files = sorted(Path(package.origin).parent.rglob("*.py"))
-        return hashlib.sha256("".join(f.read_text("utf-8") for f in files).encode()).hexdigest()
-
-    return fingerprint
