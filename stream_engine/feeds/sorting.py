@@ -35,14 +35,12 @@ class TimeSorter:
         self._chunks: list[_Chunk] = []
         self._run: list[Pings] = []
         self._held_bytes = 0
-        self.total = 0
 
     def add(self, pings: Pings) -> None:
         if self._held_bytes + pings.nbytes > self._run_bytes:
             self._write_run()
         self._run.append(pings)
         self._held_bytes += pings.nbytes
-        self.total += len(pings)
 
     def batches(self) -> Iterator[Pings]:
         """All pings by time, and then as added. It can be called again, but `add` cannot."""

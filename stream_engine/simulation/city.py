@@ -137,7 +137,7 @@ class City:
 
     @property
     def roads(self) -> Floats:
-        """The two ends of every road, to draw."""
+        """The two ends of every road."""
         along = np.arange(BLOCKS) * BLOCK_M
         columns = np.array([[(x, 0), (x, DISTRICT_M)] for x in along])
         ends = np.concatenate((columns, columns[..., ::-1]))
