@@ -7,15 +7,12 @@ import gc
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
-from itertools import islice
 
 from benchmarks.measure import report
 from stream_engine.cli.main import GC_THRESHOLD
 from stream_engine.configuration import validate_settings
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.events import json_of
-from stream_engine.core.pings import Pings
 from stream_engine.engine.pipeline import Engine
 from stream_engine.simulation.city import City
 
@@ -23,26 +20,13 @@ OBJECTS, TICKS = 33_000, 132_480
 
 
 def seconds_per_tick(objects: int, minutes: int) -> float:
-    batches = City(objects, duration_s=minutes * 60, ping_interval_s=60).batches()
-    simulating_s = 0.0
-
-    def by_the_hour() -> Iterator[Pings]:
-        """So that the engine's second thread cannot work in the simulator's time."""
-        nonlocal simulating_s
-        while True:
-            began_s = time.perf_counter()
-            hour = list(islice(batches, 60))
-            simulating_s += time.perf_counter() - began_s
-            if not hour:
-                return
-            yield from hour
-
+    # All at once, 2.8 GB, so that no thread of the engine can work in the simulator's time.
+    batches = list(City(objects, duration_s=minutes * 60, ping_interval_s=60).batches())
     started_s = time.perf_counter()
-    for step in Engine(validate_settings({}), Selection(("gathering.closed", "crowd"))).run(
-        by_the_hour()
-    ):
+    engine = Engine(validate_settings({}), Selection(("gathering.closed", "crowd")))
+    for step in engine.run(batches):
         deque(json_of(step.events, "benchmark"), maxlen=0)
-    return (time.perf_counter() - started_s - simulating_s) / minutes
+    return (time.perf_counter() - started_s) / minutes
 
 
 def main(minutes: int = 1440) -> None:

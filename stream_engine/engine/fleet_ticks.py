@@ -58,6 +58,14 @@ class FleetTick(NamedTuple):
     ended: TickBuilder | None = None
     """At the end, with its counts and last pings."""
 
+    @staticmethod
+    def of(tick: Tick, builder: TickBuilder, fleet: str = "") -> "FleetTick":
+        """The builder's latest tick, with the rejects that it has gathered."""
+        rejects = builder.take_rejects().of_fleet(fleet)
+        if len(rejects):
+            tick = replace(tick, rejected=rejects.counts_by_label())
+        return FleetTick(tick.time_s, fleet, tick, rejects)
+
 
 class FleetTicker:
     def __init__(self, settings: Settings, last_us: Mapping[str, int]) -> None:
@@ -105,9 +113,7 @@ class FleetTicker:
             self.duplicates += builder.duplicates - duplicates
             if tick is None:
                 break
-            rejects = builder.take_rejects().of_fleet(fleet)
-            tick = replace(tick, rejected=rejects.counts_by_label())
-            yield FleetTick(tick.time_s, fleet, tick, rejects)
+            yield FleetTick.of(tick, builder, fleet)
         if is_ending:
             del self.builders[fleet]
             yield FleetTick(end_s, fleet, None, builder.take_rejects().of_fleet(fleet), builder)

@@ -1,21 +1,14 @@
 """All stages of any number of fleets in one process, for input that comes in time order."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 
 from stream_engine.core.analyzer import Selection
-from stream_engine.core.clusters import ClusteredTick
 from stream_engine.core.fleets import settings_for
 from stream_engine.core.pings import Pings
 from stream_engine.core.settings import Settings
-from stream_engine.engine.fleet_ticks import FleetTick, FleetTicker
+from stream_engine.engine.ahead import clustered_ahead
+from stream_engine.engine.fleet_ticks import FleetTicker
 from stream_engine.engine.pipeline import Analysis, Step
-
-_MIN_OBJECTS_AHEAD = 200
-"""Fewer are clustered in less time than it takes to hand them to another thread."""
-
-_Begun = tuple[FleetTick, Future[ClusteredTick | None] | None]
 
 
 class FleetEngine:
@@ -31,32 +24,16 @@ class FleetEngine:
     def run(self, batches: Iterable[Pings], last_us: Mapping[str, int]) -> Iterator[Step]:
         """`last_us` is from `survey_fleets`, for the same batches."""
         self.ticker = FleetTicker(self._settings, last_us)
-        for built, clustering in self._clustered_ahead(self.ticker.ticks_of(batches)):
-            yield self.step(built, clustering.result() if clustering else None)
-
-    def step(self, built: FleetTick, clustered: ClusteredTick | None = None) -> Step:
-        analysis = self._analysis(built.fleet)
-        if built.tick:
-            return analysis.advance(built.tick, built.rejects, clustered)
-        assert built.ended, "With no tick, it is the fleet's end."
-        del self._analyses[built.fleet]
-        return analysis.finish(built.ended, built.rejects)._replace(time_s=built.time_s)
+        ticks = self.ticker.ticks_of(batches)
+        for built, clustered in clustered_ahead(ticks, lambda name: self._analysis(name).detector):
+            if built.tick:
+                yield self._analysis(built.fleet).advance(built.tick, built.rejects, clustered)
+            elif built.ended:
+                last = self._analysis(built.fleet).finish(built.ended, built.rejects)
+                del self._analyses[built.fleet]
+                yield last._replace(time_s=built.time_s)
 
     def _analysis(self, fleet: str) -> Analysis:
         if fleet not in self._analyses:
             self._analyses[fleet] = Analysis(settings_for(self._settings, fleet), self._selection)
         return self._analyses[fleet]
-
-    def _clustered_ahead(self, ticks: Iterable[FleetTick]) -> Iterator[_Begun]:
-        """A second core clusters the next tick while the caller analyses this one."""
-        begun: deque[_Begun] = deque()
-        with ThreadPoolExecutor(1) as second_core:
-            for built in ticks:
-                clustering = None
-                if built.tick and len(built.tick.snapshot) >= _MIN_OBJECTS_AHEAD:
-                    detector = self._analysis(built.fleet).detector
-                    clustering = second_core.submit(detector.cluster, built.tick)
-                begun.append((built, clustering))
-                if len(begun) > 1:
-                    yield begun.popleft()
-        yield from begun

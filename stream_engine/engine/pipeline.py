@@ -1,9 +1,7 @@
 """All stages in one process, for input that comes in time order."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from typing import NamedTuple
 
 from stream_engine.core.analyzer import Selection, Values
@@ -14,12 +12,12 @@ from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Tick
+from stream_engine.engine.ahead import clustered_ahead
 from stream_engine.engine.diagnosis import Problem
 from stream_engine.engine.facts import Facts, facts_of
+from stream_engine.engine.fleet_ticks import FleetTick
 from stream_engine.engine.stages import Detector, Shard
 from stream_engine.engine.tick_builder import TickBuilder
-
-_Begun = tuple[Tick, Future[ClusteredTick | None], Rejects]
 
 
 class Step(NamedTuple):
@@ -108,19 +106,10 @@ class Engine(Analysis):
         return facts_of(self.builder, self.shard.limits_hit, self.detector).health
 
     def run(self, batches: Iterable[Pings]) -> Iterator[Step]:
-        """No batch may hold a ping earlier than one in a batch before it."""
-        for tick, clustering, rejects in self._clustered_ahead(batches):
-            yield self.advance(tick, rejects, clustering.result())
+        """No batch may hold a ping earlier than one in a batch before it. The builder runs ahead
+        of the steps, and another thread may read the batches."""
+        ticks = (FleetTick.of(tick, self.builder) for tick in self.builder.ticks_of(batches))
+        for built, clustered in clustered_ahead(ticks, lambda _: self.detector):
+            assert built.tick
+            yield self.advance(built.tick, built.rejects, clustered)
         yield self.finish(self.builder, self.builder.take_rejects())
-
-    def _clustered_ahead(self, batches: Iterable[Pings]) -> Iterator[_Begun]:
-        """A second core clusters the next tick while the caller analyses this one."""
-        begun: deque[_Begun] = deque()
-        with ThreadPoolExecutor(1) as second_core:
-            for tick in self.builder.ticks_of(batches):
-                rejects = self.builder.take_rejects()
-                tick = replace(tick, rejected=rejects.counts_by_label())
-                begun.append((tick, second_core.submit(self.detector.cluster, tick), rejects))
-                if len(begun) > 1:
-                    yield begun.popleft()
-        yield from begun

@@ -146,11 +146,12 @@ class Shard(Stage):
         return self._advance(Values({Tick: tick}))
 
     def summary(self) -> State:
-        """Its values as named arrays, for a detector in another process."""
+        """Its values as named arrays, for a detector in another process. A field may be None."""
         state: State = {}
         for declared in self._running:
             if declared.provides and declared.provides in self.values:
-                state |= nest(declared.name, self.values[declared.provides]._asdict())
+                columns = self.values[declared.provides]._asdict().items()
+                state |= nest(declared.name, {k: v for k, v in columns if v is not None})
         return state
 
 
