@@ -98,6 +98,7 @@ def test_another_encoding_is_asked_for_and_not_guessed(tmp_path):
         ("id,time,x,y\na,1,500000,4100000\n", "not metres"),
         ("id,time,lon,lat\na,soon,1,1\n", r"Most input is rejected.*One is 'soon'"),
         (gzip.compress(CSV.encode())[:-9], "Cannot read"),
+        (gzip.compress(b"")[:10] + b"\xff" * 99, "invalid block type"),
         (zstd.compress(CSV.encode())[:-9], "Cannot read"),
         (CSV.encode("utf-16-le"), "input.encoding"),
         (b"PAR1 and no more", "Cannot read"),

@@ -2,8 +2,6 @@
 
 import csv
 import re
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
@@ -29,7 +27,7 @@ from stream_engine.feeds.formats.nmea import looks_like_nmea, read_sentences, re
 from stream_engine.feeds.formats.parquet import read_parquet
 from stream_engine.feeds.formats.points import with_crs
 from stream_engine.feeds.formats.siri import looks_like_siri, read_activities
-from stream_engine.feeds.formats.sources import Source, ZstdError
+from stream_engine.feeds.formats.sources import UNPACKING_ERRORS, Source
 from stream_engine.feeds.formats.table_text import read_line
 from stream_engine.feeds.formats.tables import read_csv
 from stream_engine.feeds.formats.xml_elements import root_name
@@ -79,12 +77,9 @@ def naming_the_file(source: Source) -> Iterator[None]:
         raise type(error)(f"Cannot read {source.path}. {error}") from None
     except (
         OSError,
-        EOFError,
         UnicodeError,
-        zipfile.BadZipFile,
-        zlib.error,
         csv.Error,
-        ZstdError,
+        *UNPACKING_ERRORS,
         RecordError,
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,

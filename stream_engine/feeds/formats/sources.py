@@ -1,12 +1,12 @@
 """Files, folders, ZIP archives and standard input, as streams that can be opened more than once."""
 
 import codecs
-import gzip
 import io
 import os
 import re
 import shutil
 import sys
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,6 +14,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, TextIO, cast
+from zipfile import BadZipFile
+
+from zlib_ng import gzip_ng, zlib_ng
 
 from stream_engine.core.errors import InputError
 from stream_engine.core.temporary import scratch_folder
@@ -31,7 +34,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-ZstdError = zstd.ZstdError
+_GzipError = cast(type[Exception], zlib_ng.error)
+UNPACKING_ERRORS = (EOFError, BadZipFile, zlib.error, _GzipError, zstd.ZstdError)
 
 _COMPRESSED = (".gz", ".gzip", ".zst", ".zstd")
 _SUFFIXES = """.csv .tsv .txt .dat .log .json .jsonl .ndjson .geojson .geojsonl .parquet .pq .gpx
@@ -109,7 +113,7 @@ class Source:
         if self.member is None:
             stream.close()
         packed = self.stored_at if self.member is None else stream
-        return cast(BinaryIO, (gzip.open if magic[:2] == _GZIP_START else zstd.open)(packed))
+        return cast(BinaryIO, (gzip_ng.open if magic[:2] == _GZIP_START else zstd.open)(packed))
 
     def _open_packed(self) -> io.BufferedReader:
         if self.member is None:

@@ -20,6 +20,7 @@ SEPARATORS = "\t;|, "
 """From the least likely to occur inside a value."""
 
 _BLOCK_CHARS = 4 << 20
+_REUSED_BYTES = 31 << 20
 _MAX_LINES_IN_CELL = 100
 _PADDING = " \t\xa0\0"
 
@@ -71,6 +72,8 @@ def read_line(stream: TextIO) -> str:
 def read_blocks(
     stream: TextIO, first_line: int, separator: str, width: int, wanted: Sequence[int]
 ) -> Iterator[Block]:
+    # Once it has freed so large a block, glibc reuses memory and spares each text its page faults.
+    bytes(_REUSED_BYTES)
     for text, lines in _texts(stream, first_line, separator):
         split = _split_at_once(text, len(lines), separator, width, wanted)
         cells, broken = split or _split_by_line(text, separator, width, wanted)

@@ -1,9 +1,7 @@
 """Reads the body of an HTTP answer as the file that it is, so in any format that a file has."""
 
-import zlib
 from dataclasses import asdict, dataclass
 from functools import partial
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from stream_engine.core.times import iso_time, microseconds
 from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.recognition import read_source
-from stream_engine.feeds.formats.sources import Source, ZstdError, find_sources
+from stream_engine.feeds.formats.sources import UNPACKING_ERRORS, Source, find_sources
 from stream_engine.feeds.object_ids import StreamIdCheck
 from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.validation import Decoded, Validator
@@ -64,7 +62,7 @@ class AnswerReader:
                 sources = find_sources([path], self._mapper.settings.encoding, folder)[0]
                 _check_content(sources)
                 return self._decode([_Answer(**asdict(s), received_s=received_s) for s in sources])
-            except (InputError, OSError, EOFError, BadZipFile, zlib.error, ZstdError):
+            except (InputError, OSError, *UNPACKING_ERRORS):
                 raise BadAnswerError(_UNREADABLE) from None
             except EngineError as error:  # Its format needs an extra.
                 raise BadAnswerError(str(error).replace(str(path), "the answer")) from None

@@ -91,8 +91,6 @@ def to_utf8(text: pl.Series, max_bytes: int) -> Texts:
     if text.has_nulls() or len(ends) != len(text) or width > max_bytes or NOT_TEXT in joined:
         is_bad = (text.str.len_bytes() > max_bytes) | text.str.contains(f"[\\x00{NOT_TEXT}]")
         return to_utf8(text.set(is_bad.fill_null(True), ""), max_bytes)
-    if is_worth_packing(len(text), width, len(encoded) - len(text)):
-        return cast(Texts, PackedTexts(encoded.copy(), ends - sizes, sizes))
-    rows = np.zeros((len(text), width), np.uint8)
-    rows[np.arange(width) < sizes[:, None]] = encoded[encoded != 0]
-    return rows.view(f"S{width}").ravel()
+    packed = cast(Texts, PackedTexts(encoded.copy(), ends - sizes, sizes))
+    is_smaller = is_worth_packing(len(text), width, len(encoded) - len(text))
+    return packed if is_smaller else np.asarray(packed)
