@@ -11,7 +11,7 @@ import msgspec
 from stream_engine.alerts.incident_event import IncidentEvent, IncidentFacts, Moment
 from stream_engine.analyzers.incidents.gazetteer import place_name
 from stream_engine.analyzers.places import events as places
-from stream_engine.analyzers.watches.analyzer import MATCH_FOUND
+from stream_engine.analyzers.watches.events import MATCH_FOUND
 from stream_engine.core.events import TYPE_PREFIX
 
 KINDS = {

@@ -1,6 +1,7 @@
 """Route watches: searches that stand in the stream."""
 
-from stream_engine.analyzers.watches.analyzer import MATCH_FOUND, MatchData, RouteWatcher
+from stream_engine.analyzers.watches.analyzer import RouteWatcher
+from stream_engine.analyzers.watches.events import MATCH_FOUND, MatchData
 from stream_engine.analyzers.watches.settings import WatchSettings
 from stream_engine.core.analyzer import Declaration, Shaping
 from stream_engine.core.events import EventType

@@ -5,10 +5,12 @@ Nothing depends on other objects, so shards need not agree on anything.
 """
 
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
-from typing_extensions import TypedDict
 
+from stream_engine.analyzers.places.events import DoubtName
+from stream_engine.analyzers.watches.events import MATCH_FOUND, MatchData
 from stream_engine.analyzers.watches.passages import (
     DISTANCE,
     Course,
@@ -23,7 +25,8 @@ from stream_engine.analyzers.watches.routes import read_routes
 from stream_engine.analyzers.watches.settings import WatchSettings
 from stream_engine.core.analyzer import Analyzer, Selection
 from stream_engine.core.arrays import Array, Bools, Floats, Ints, Keys
-from stream_engine.core.events import Event, Events, Time
+from stream_engine.core.doubts import NO_DOUBTS, Doubt, Doubts
+from stream_engine.core.events import Event, Events
 from stream_engine.core.geo.sphere import chord_within, unit_vectors
 from stream_engine.core.identity import BUCKETS, buckets_of
 from stream_engine.core.object_table import ObjectTable
@@ -33,25 +36,10 @@ from stream_engine.core.state import State, nest, section
 from stream_engine.core.tick import Tick
 from stream_engine.core.times import US_PER_S, iso_time
 
-MATCH_FOUND = "match.found"
-
 MAX_RUNS_PER_BUCKET = 32_768
 """Past it, an object that reaches a route's start is not followed. It counts as `watch.runs`."""
 MAX_STEP_M = 200_000.0
 """A longer step breaks the path, as a long silence does."""
-
-
-class MatchData(TypedDict):
-    """The data of `match.found`. The subject is the object."""
-
-    id: str
-    route: str
-    start: Time
-    """When the object was within the radius of the first point; `end`, of the last."""
-    end: Time
-    distance: float
-    """Metres: the sum over the aligned pairs under `dtw`, and the greatest under `frechet`."""
-    measure: str
 
 
 class RouteWatcher(Analyzer):
@@ -77,19 +65,26 @@ class RouteWatcher(Analyzer):
         self._keys: Keys = np.empty(0, np.uint64)
         """Each run's object. Runs are in order of key and route."""
         self._runs, self._cells = _idle_runs(np.empty(0, np.int64)), np.empty((0, 3))
-        self._time_s = 0
+        self._time_s, self._interval_s = 0, snapshot.interval_s
 
     def advance(self, tick: Tick) -> Events:
         self._time_s = tick.time_s
-        rows = self._share.rows(tick.pings.key)
-        found = self._follow(tick.pings[rows]) if rows.stop > rows.start else []
+        found = self._follow(tick.pings)
         silence_us = tick.time_s * US_PER_S - self._objects["time_us"]
-        return self._close(found, silence_us > self._course.max_gap_us)
+        return self._close(found, silence_us > self._course.max_gap_us, tick.doubts)
+
+    def take_last_pings(self, pings: Pings) -> Events:
+        self._time_s = self._time_s or int(pings.time_us.max()) // US_PER_S
+        found = self._follow(pings)
+        return self._close(found, np.zeros(len(self._objects), np.bool_))
 
     def finish(self) -> Events:
         return self._close([], np.ones(len(self._objects), np.bool_))
 
     def _follow(self, pings: Pings) -> list[Found]:
+        if (rows := self._share.rows(pings.key)).stop <= rows.start:
+            return []
+        pings = pings[rows]
         owner = self._objects.admit(pings.key)
         steps = self._steps(pings, owner)
         room = MAX_RUNS_PER_BUCKET - np.bincount(buckets_of(self._keys), minlength=BUCKETS)
@@ -129,19 +124,19 @@ class RouteWatcher(Analyzer):
         runs.pending[places], runs.spans[places] = self._runs.pending, self._runs.spans
         self._keys, self._runs = self._objects.keys[codes // len(self._routes)], runs
 
-    def _close(self, found: list[Found], gone: Bools) -> Events:
+    def _close(self, found: list[Found], gone: Bools, doubts: Doubts = NO_DOUBTS) -> Events:
         """Report what was found and what objects that are gone had pending, and forget those."""
         events: list[Event] = []
         if len(self._keys):
             owners, (_, pending, spans) = self._owners(), self._runs
             due = np.flatnonzero(gone[owners] & (pending[:, DISTANCE] < np.inf))
             found += zip(due.tolist(), *pending[due].T.tolist(), strict=True)
-            events += self._events(sorted(found, key=lambda match: match[0]), owners)
+            events += self._events(sorted(found, key=lambda match: match[0]), owners, doubts)
             self._keep_runs(~gone[owners] & (spans[:, 2] > spans[:, 0]))
         self._objects.keep(~gone)
         return events
 
-    def _events(self, found: list[Found], owners: Ints) -> Iterable[Event]:
+    def _events(self, found: list[Found], owners: Ints, doubts: Doubts) -> Iterable[Event]:
         for run, distance, start_us, end_us in found:
             route = self._routes[self._runs.route[run]]
             start_s, end_s = round(start_us / US_PER_S, 3), round(end_us / US_PER_S, 3)
@@ -153,6 +148,10 @@ class RouteWatcher(Analyzer):
                 distance=round(distance, 3),
                 measure=route.measure,
             )
+            doubt = Doubt(doubts.of(self._keys[[run]])[0])
+            # An object is stale when it is back from a leap, but also when it froze on arriving.
+            if doubt and (doubt != Doubt.STALE or end_s > self._time_s - self._interval_s):
+                data["doubt"] = cast(DoubtName, doubt.name.lower())
             yield Event(MATCH_FOUND, data["id"], self._time_s, data)
 
     def _owners(self) -> Ints:

@@ -1,10 +1,12 @@
 import json
 import math
+from collections import Counter
 from datetime import datetime
 
 import numpy as np
 import pytest
 
+from stream_engine.alerts.object_event import read_object_events
 from stream_engine.analyzers.watches import analyzer as watches
 from stream_engine.analyzers.watches.analyzer import RouteWatcher
 from stream_engine.configuration import validate_settings
@@ -15,6 +17,7 @@ from stream_engine.core.pings import Pings
 from stream_engine.core.settings.base import FileContent
 from stream_engine.engine.tick_builder import TickBuilder
 from stream_engine.testing import StateContract, as_json, through_storage
+from tests.support.scenes import events_of
 from tests.support.search_twins import METRE, all_stretches
 
 STREET = [(0, 0), (2000, 0)]
@@ -210,3 +213,37 @@ def test_routes_as_map_tools_save_them():
 def test_a_bad_routes_file_is_explained(document, message):
     with pytest.raises(InputError, match=message):
         RouteWatcher(settings_for(content=json.dumps(document).encode()), Selection())
+
+
+def test_a_passage_that_ends_after_the_last_tick_is_found():
+    settings, pings = settings_for(feature(STREET)), pings_of("a", drive(STREET, 250), 45, 16)
+    (event,) = events_of([pings], settings, "match")
+    assert seconds(event) == pytest.approx([45, 173], abs=11)
+
+
+def doubts_and_pages(*parts):
+    """For each match, its doubt and whether it would page."""
+    events = events_of(
+        [Pings.concat(parts).in_time_order()], settings_for(feature(STREET)), "match"
+    )
+    return Counter(
+        (each.data.get("doubt"), bool(read_object_events(each.to_json("x"), b"", keeps_id=False)))
+        for each in events
+    )
+
+
+def test_one_vehicle_under_two_ids_pages_once():
+    path = drive([(-3000, 0), (4000, 0)])
+    assert doubts_and_pages(pings_of("a", path), pings_of("b", path)) == {
+        (None, True): 1,
+        ("double", False): 1,
+    }
+
+
+@pytest.mark.parametrize("false_pings", [1, 20])
+def test_a_leap_along_a_route_pages_nobody(false_pings):
+    before, after = drive([(0, -3000), (0, 0)]), drive([(0, 150), (0, 3000)])
+    path = np.vstack((before, [(2000, 0)] * false_pings, after))
+    ((doubt, pages),) = doubts_and_pages(pings_of("a", path, step_s=10))
+    assert doubt in ("misplaced", "stale")
+    assert not pages
