@@ -11,10 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.traffic.planted import CITIES, City, branch_of, openings, starts_s
+from benchmarks.traffic.planted import CITIES, City, Trunk, openings, starts_s
 from benchmarks.traffic.planting import DURATION_S, by_object, choose, positions_m
-from benchmarks.traffic.recordings import INCIDENTS, Frame, paths_of
-from stream_engine.analyzers.traffic.analyzer import TrafficAnalyzer
+from benchmarks.traffic.recordings import Frame
 from stream_engine.core.geo.sphere import distances_m
 from stream_engine.core.pings import Pings
 
@@ -64,17 +63,15 @@ def _faulty(frames: list[Frame], start_s: int, fault: Fault) -> Iterator[Frame]:
 
 def measure(city: City, seed: int) -> None:
     feed, frames = city.feed, city.feed.frames(with_paths=True)
-    analyzer, done = TrafficAnalyzer(feed.settings, INCIDENTS), 0
+    trunk = Trunk(feed, frames)
     tried, paged = Counter[str](), Counter[str]()
     for start_s in starts_s(city, [tick for tick, _ in frames]):
-        while frames[done][0].time_s < start_s:
-            analyzer.observe(frames[done][0], paths_of(frames[done][1]))
-            done += 1
-        own = [each for each in frames[done:] if each[0].time_s < start_s + DURATION_S + _AFTER_S]
-        known = [each.center_xyz for _, each in openings(branch_of(feed, analyzer), own)]
+        ahead = trunk.run_until(start_s)
+        own = [each for each in ahead if each[0].time_s < start_s + DURATION_S + _AFTER_S]
+        known = [each.center_xyz for _, each in openings(trunk.branch(), own)]
         pings = Pings.concat([t.pings for t, _ in own if t.time_s <= start_s + DURATION_S])
         for name, count, fault in _faults(by_object(pings), start_s, seed):
-            pages = openings(branch_of(feed, analyzer), _faulty(own, start_s, fault))
+            pages = openings(trunk.branch(), _faulty(own, start_s, fault))
             tried[name] += count
             paged[name] += sum(
                 all(distances_m(page.center_xyz, other) > _SAME_M for other in known)

@@ -137,10 +137,24 @@ def _delay_s(plant: Plant, pages: list[tuple[int, Disruption]]) -> float:
     return min(times_s, default=np.inf) - plant.start_s
 
 
-def branch_of(feed: Feed, analyzer: TrafficAnalyzer) -> TrafficAnalyzer:
-    branch = TrafficAnalyzer(feed.settings, INCIDENTS)
-    branch.restore(analyzer.save())
-    return branch
+class Trunk:
+    """A replay of the unchanged feed, off which trials branch."""
+
+    def __init__(self, feed: Feed, frames: list[Frame]) -> None:
+        self._settings, self._frames, self._done = feed.settings, frames, 0
+        self._analyzer = TrafficAnalyzer(feed.settings, INCIDENTS)
+
+    def run_until(self, time_s: int) -> list[Frame]:
+        """Gives the frames that are still to come."""
+        while (frame := self._frames[self._done])[0].time_s < time_s:
+            self._analyzer.observe(frame[0], paths_of(frame[1]))
+            self._done += 1
+        return self._frames[self._done :]
+
+    def branch(self) -> TrafficAnalyzer:
+        branch = TrafficAnalyzer(self._settings, INCIDENTS)
+        branch.restore(self._analyzer.save())
+        return branch
 
 
 def measure(city: City, seed: int) -> tuple[list[tuple[Plant, float, float, float]], Array]:
@@ -149,14 +163,12 @@ def measure(city: City, seed: int) -> tuple[list[tuple[Plant, float, float, floa
     feed, frames = city.feed, city.feed.frames(with_paths=True)
     ticks = [tick for tick, _ in frames]
     trials = cached(f"{feed.name}.trials.{seed}", lambda: list(_trials(city, ticks, seed)))
-    analyzer, done, results, unplanted = TrafficAnalyzer(feed.settings, INCIDENTS), 0, [], {}
+    trunk, results, unplanted = Trunk(feed, frames), [], {}
     for plants, changed, baseline_s, baseline_pages in trials:
-        while frames[done][0].time_s < plants[0].start_s:
-            analyzer.observe(frames[done][0], paths_of(frames[done][1]))
-            done += 1
-        runs = frames[done : done + len(changed)], changed, [(tick, None) for tick, _ in changed]
-        unchanged, *pages = (list(openings(branch_of(feed, analyzer), run)) for run in runs)
-        unplanted[done] = len(unchanged), baseline_pages
+        ahead = trunk.run_until(plants[0].start_s)
+        runs = ahead[: len(changed)], changed, [(tick, None) for tick, _ in changed]
+        unchanged, *pages = (list(openings(trunk.branch(), run)) for run in runs)
+        unplanted[plants[0].start_s] = len(unchanged), baseline_pages
         results += [
             (plant, _delay_s(plant, pages[0]), _delay_s(plant, pages[1]), delay_s)
             for plant, delay_s in zip(plants, baseline_s, strict=True)

@@ -4,7 +4,10 @@ import json
 import math
 from collections import defaultdict
 
+from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer
+from stream_engine.core.analyzer import Selection
 from stream_engine.core.settings.base import FileContent
+from stream_engine.testing import as_json, through_storage
 from tests.support.scenes import HOME, as_pings, events_of, place, settings_with, tick_of
 
 MONDAY = 1_772_409_600 // 60
@@ -65,6 +68,23 @@ class Script:
 
 def quick_settings(**sections):
     return settings_with(**{"prediction": {"enabled": False}} | sections)
+
+
+def stories_from(settings, each_ticks_inputs):
+    """Each incident's events. An analyzer that is restored at every tick must give the same."""
+    steady, restored = (IncidentAnalyzer(settings, Selection()) for _ in range(2))
+    events = []
+    for inputs in each_ticks_inputs:
+        events += (news := steady.advance(*inputs))
+        assert as_json(restored.advance(*inputs)) == as_json(news)
+        ended = {event.subject for event in events if event.name == "incident.ended"}
+        listed = sorted(each.id for each in steady.open_incidents())
+        assert listed == sorted({event.subject for event in events} - ended)
+        state, restored = through_storage(restored.save()), IncidentAnalyzer(settings, Selection())
+        restored.restore(state)
+    last = steady.finish()
+    assert as_json(restored.finish()) == as_json(last)
+    return stories_of(events + last)
 
 
 def stories_of(events):

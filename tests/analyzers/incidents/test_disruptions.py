@@ -16,9 +16,14 @@ from stream_engine.core.errors import InputError
 from stream_engine.core.geo.sphere import unit_vector
 from stream_engine.core.pings import Pings
 from stream_engine.core.settings.base import FileContent
-from stream_engine.testing import as_json, through_storage
 from tests.support.command import run_command
-from tests.support.incidents import Script, minute_of, quick_settings, stories_of, zone_file
+from tests.support.incidents import (
+    Script,
+    minute_of,
+    quick_settings,
+    stories_from,
+    zone_file,
+)
 from tests.support.scenes import clustered_ticks, events_of, place, settings_with
 from tests.support.traffic import DAY_S, MONDAY_S, Town, detour, learned
 from tests.upgrades.releases import RELEASES
@@ -42,25 +47,16 @@ def disruption(minutes, name="a", kind="closure", east=0, score=1.5, merged_from
 
 
 def told(script, *disruptions, **incidents):
-    """Each incident's events. An analyzer that is restored at every tick must give the same."""
     settings = quick_settings(incidents={"forecast_probability": 1} | incidents)
-    gatherings, events = GatheringDetector(settings, Selection()), []
-    steady, restored = (IncidentAnalyzer(settings, Selection()) for _ in range(2))
-    for clustered in clustered_ticks(script.pings(), settings):
+    gatherings = GatheringDetector(settings, Selection())
+
+    def inputs(clustered):
         gatherings.advance(clustered)
         time_s = clustered.tick.time_s
         now = [each[minute_of(time_s)](time_s) for each in disruptions if minute_of(time_s) in each]
-        inputs = clustered, gatherings.provide(), None, None, None, None, Disruptions(now)
-        events += (news := steady.advance(*inputs))
-        assert as_json(restored.advance(*inputs)) == as_json(news)
-        ended = {event.subject for event in events if event.name == "incident.ended"}
-        listed = sorted(each.id for each in steady.open_incidents())
-        assert listed == sorted({event.subject for event in events} - ended)
-        state, restored = through_storage(restored.save()), IncidentAnalyzer(settings, Selection())
-        restored.restore(state)
-    last = steady.finish()
-    assert as_json(restored.finish()) == as_json(last)
-    return stories_of(events + last)
+        return clustered, gatherings.provide(), None, None, None, None, Disruptions(now)
+
+    return stories_from(settings, map(inputs, clustered_ticks(script.pings(), settings)))
 
 
 def quiet(minutes=60):

@@ -8,7 +8,6 @@ import pytest
 from stream_engine.alerts.incident_event import as_incident_event
 from stream_engine.alerts.state import Notice, Page
 from stream_engine.alerts.wording import summary
-from stream_engine.analyzers.incidents.analyzer import IncidentAnalyzer
 from stream_engine.analyzers.traffic.disruption import Disruptions
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.clusters import ClusteredTick
@@ -18,37 +17,34 @@ from stream_engine.core.pings import Pings
 from stream_engine.engine.declarations import load_declarations
 from stream_engine.engine.pipeline import Engine
 from stream_engine.simulation.city import City
-from stream_engine.testing import as_json, through_storage
 from tests.analyzers.incidents.test_disruptions import disruption
 from tests.support import places
-from tests.support.incidents import Script, minute_of, quick_settings, stories_of, zone_file
+from tests.support.incidents import (
+    Script,
+    minute_of,
+    quick_settings,
+    stories_from,
+    zone_file,
+)
 from tests.support.pipeline import Pipeline
 
 (NEEDS,) = (each.needs for each in load_declarations() if each.name == "incidents")
 
 
 def told(script, disruptions=None, doubts=None, **zone):
-    """Each incident's events. An analyzer that is restored at every tick must give the same."""
     incidents = {"zones": zone_file(name="Berth", **zone), "timezone": "UTC"}
-    settings, events = quick_settings(incidents=incidents), []
-    steady, restored = (IncidentAnalyzer(settings, Selection()) for _ in range(2))
-    for step in Engine(settings, Selection(("incident",))).run([script.pings()]):
-        if not step.tick:
-            break
+    settings = quick_settings(incidents=incidents)
+
+    def inputs(step):
         if at := (disruptions or {}).get(minute_of(step.tick.time_s)):
             step.values[Disruptions] = Disruptions([at(step.tick.time_s)])
         if doubted := (doubts or {}).get(minute_of(step.tick.time_s)):
             clustered = step.values[ClusteredTick]
             step.values[ClusteredTick] = replace(clustered, tick=replace(step.tick, doubts=doubted))
-        inputs = [step.values.get(kind) for kind in NEEDS]
-        events += (news := steady.advance(*inputs))
-        assert as_json(restored.advance(*inputs)) == as_json(news)
-        ended = {event.subject for event in events if event.name == "incident.ended"}
-        listed = sorted(each.id for each in steady.open_incidents())
-        assert listed == sorted({event.subject for event in events} - ended)
-        state, restored = through_storage(restored.save()), IncidentAnalyzer(settings, Selection())
-        restored.restore(state)
-    return stories_of(events + steady.finish())
+        return [step.values.get(kind) for kind in NEEDS]
+
+    steps = Engine(settings, Selection(("incident",))).run([script.pings()])
+    return stories_from(settings, (inputs(step) for step in steps if step.tick))
 
 
 def outline_of(story):
