@@ -32,7 +32,7 @@ from stream_engine.web.traffic import (
     traffic_of,
 )
 from stream_engine.web.zone_board import ZoneBoard
-from stream_engine.web.zones import zones_of
+from stream_engine.web.zones import borders_of
 
 VERSION = 2
 """Of the document. Raise it with any change that an open page could not follow."""
@@ -46,7 +46,7 @@ class MapFrame(NamedTuple):
 class MapDocument:
     def __init__(self, settings: Settings, history: MapHistory) -> None:
         self.history, self._settings = history, settings
-        self._zones = pack(zones_of(settings))
+        self._zones = pack(borders_of(settings))
         self._zone_board = ZoneBoard(settings)
         self._attributes = Attributes.of(settings)
 

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from stream_engine.analyzers.incidents.settings import IncidentSettings
+from stream_engine.analyzers.zones import zones_of
 from stream_engine.core.arrays import Floats
 from stream_engine.core.settings import Settings
-from stream_engine.core.zones.zone_file import read_zones
 
 MAX_ZONES = 2000
 """The first in the file are drawn."""
@@ -17,11 +16,8 @@ MAX_CORNERS = 50_000
 _MIN_CORNERS = 8
 
 
-def zones_of(settings: Settings) -> list[dict[str, Any]]:
-    incidents = settings[IncidentSettings]
-    if not (incidents.enabled and incidents.zones):
-        return []
-    zones = read_zones(incidents.zones, has_timezone=True)[:MAX_ZONES]
+def borders_of(settings: Settings) -> list[dict[str, Any]]:
+    zones = zones_of(settings)[:MAX_ZONES]
     corners = sum(len(ring) for zone in zones for rings in zone.polygons for ring in rings)
     stride = corners // MAX_CORNERS + 1
     return [

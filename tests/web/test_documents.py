@@ -20,6 +20,7 @@ from stream_engine.engine.pipeline import Engine
 from stream_engine.simulation.city import City
 from stream_engine.web import report, traffic, zones
 from stream_engine.web.live import LiveMap, View
+from tests.support.incidents import zone_file
 from tests.support.maps import document_in, frames_of, rally, report_of, unpack
 from tests.support.scenes import HOME, as_pings, settings_with
 
@@ -129,11 +130,20 @@ def test_the_road_sketch_is_bounded_and_favours_busy_cells(monkeypatch):
     assert (lats == 48).sum() > 170
 
 
+def test_a_listed_zone_has_its_border_with_incidents_off():
+    settings = settings_with(incidents={"enabled": False, "zones": zone_file(name="Rank")})
+    live = LiveMap(settings, MapHistory(settings))
+    live.observe(values := next(moments([rally()], settings)))
+    document = json.loads(live.view(values).document)
+    listed, drawn = unpack(document["frames"][0][1])["zones"], unpack(document["zones"])
+    assert [zone["name"] for zone in listed] == [zone["name"] for zone in drawn] == ["Rank"]
+
+
 def test_a_detailed_zone_is_thinned():
     angles = np.linspace(0, 2 * np.pi, 4 * zones.MAX_CORNERS)
     ring = np.stack([np.cos(angles), np.sin(angles)], axis=1).round(9).tolist()
     feature = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
     feature["properties"] = {"name": "Harbour"}
     file = FileContent("zones.json", json.dumps(feature).encode())
-    (zone,) = zones.zones_of(settings_with(incidents={"zones": file}))
+    (zone,) = zones.borders_of(settings_with(incidents={"zones": file}))
     assert zones.MAX_CORNERS / 2 < len(zone["polygons"][0][0]) <= zones.MAX_CORNERS

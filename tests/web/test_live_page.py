@@ -106,6 +106,13 @@ def test_a_forgotten_incident_is_found_by_time_and_by_its_link_behind_a_tls_prox
         expect(page.locator("#detail svg").first).to_be_visible()
 
 
+@pytest.mark.parametrize("field", ["kind=gathering", "only.line=523"])
+def test_a_filter_can_follow_the_token_in_a_link(page, field):
+    with live_map_of([rally()], local({"token": TOKEN})) as server:
+        page.goto(f"{server.url}#token={TOKEN}&{field}")
+        expect(page.locator("#filter select.chosen")).to_have_value(field.partition("=")[2])
+
+
 def test_the_map_shows_one_fleet_at_a_time(page):
     with fleet_map({"a & b": rally(size=12), "Zürich/2": rally(size=14)}) as server:
         page.goto(f"{server.url}#token={TOKEN}")

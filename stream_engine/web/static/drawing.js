@@ -96,7 +96,7 @@ class DrawnZones {
   #list = actionButton("", () => this.#showList());
   #tools = view.addTool(el("div.zone-tools"));
   #dialog = document.body.appendChild(el("dialog.zones", { ariaLabel: "Drawn zones" }));
-  #rows = null;
+  #updateList = null;
   #shown = "";
 
   constructor() {
@@ -118,7 +118,7 @@ class DrawnZones {
     else if (!this.#draw.isConnected) this.#tools.prepend(this.#draw);
     if (!zones.length) this.#list.remove();
     else if (!this.#list.isConnected) this.#tools.append(this.#list);
-    this.#rows?.();
+    this.#updateList?.();
   }
 
   #shape({ feature }) {
@@ -135,7 +135,7 @@ class DrawnZones {
     const wasBusy = this.#dialog.open || view.onMapClick;
     this.#dialog.close();
     this.#dialog.replaceChildren();
-    this.#rows = null;
+    this.#updateList = null;
     this.#sketch.stop();
     if (wasBusy) this.#draw.focus();
   }
@@ -169,12 +169,12 @@ class DrawnZones {
   #showList() {
     const list = el("ul"), outcome = el("p.outcome", { role: "alert" }), close = actionButton("Close", () => this.#dialog.close());
     let items = new Map();
-    this.#rows = () => { // An item that stays is left in place, and so keeps the focus.
+    this.#updateList = () => { // An item that stays is left in place, and so keeps the focus.
       const zones = actions.of("zone").map((zone) => [JSON.stringify(zone), zone]), old = items;
       items = new Map(zones.map(([key, zone]) => [key, old.get(key) ?? list.appendChild(this.#item(zone, outcome, close))]));
       for (const [key, item] of old) if (!items.has(key)) item.remove();
     };
-    this.#rows();
+    this.#updateList();
     const hint = el("p.dim", {}, "A new or deleted zone counts from the next positions that arrive.");
     this.#open("Drawn zones", list, hint, el("div.buttons", {}, close), outcome);
   }

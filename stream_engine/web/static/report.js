@@ -2,6 +2,8 @@
 
 const PLAY_MS = 160;
 
+const indexOfLeast = (values) => values.indexOf(Math.min(...values));
+
 class Player {
   #index = 0;
   #timer = null;
@@ -59,20 +61,17 @@ class Player {
   }
 
   frameNear(timeS) {
-    const gaps = this.times.map((each) => Math.abs(each - timeS));
-    return gaps.indexOf(Math.min(...gaps));
+    return indexOfLeast(this.times.map((each) => Math.abs(each - timeS)));
   }
 
   nearest(progress) {
-    const gaps = this.stops.map((each) => Math.abs(each - progress));
-    return gaps.indexOf(Math.min(...gaps));
+    return indexOfLeast(this.stops.map((each) => Math.abs(each - progress)));
   }
 
   /** The frame nearest to an incident's peak, of those that it is in, if it is in any. */
   bestFor({ opened_s, ended_s, highlight_s }) {
     const isIn = (timeS) => opened_s <= timeS && timeS < (ended_s ?? Infinity);
-    const gaps = this.times.map((timeS) => Math.abs(timeS - highlight_s) + (isIn(timeS) ? 0 : 1e12));
-    return gaps.indexOf(Math.min(...gaps));
+    return indexOfLeast(this.times.map((timeS) => Math.abs(timeS - highlight_s) + (isIn(timeS) ? 0 : 1e12)));
   }
 
   async go(wanted) {

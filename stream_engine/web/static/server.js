@@ -4,7 +4,7 @@ const ANSWER_MS = 30000;
 
 /** It has the event "status" after each poll. */
 class Server extends EventTarget {
-  /** The last answer of map/status.json, with `may_act`, `fleet` and `now_s`. Null while locked. */
+  /** The last answer of map/status.json, with `may_act` and `now_s`. Null while locked. */
   status = null;
   #pending = new AbortController();
 
@@ -28,7 +28,7 @@ class Server extends EventTarget {
 
   /** It may hold `&` and `+`, so it runs up to the next field of the address. */
   takeTokenFromAddress() {
-    const field = /(?<=[#&])token=(.*?)(&(?=(incident|time|view|fleet|object)=)|$)/, found = location.hash.match(field);
+    const field = /(?<=[#&])token=(.*?)(&(?=(incident|time|view|fleet|object|kind|only\.[^&=]+)=)|$)/, found = location.hash.match(field);
     if (!found) return;
     sessionStorage.token = new URLSearchParams(`t=${found[1].replace(/[+&]/g, encodeURIComponent)}`).get("t");
     history.replaceState(null, "", location.pathname + location.hash.replace(field, "").replace(/[#&]$/, ""));
