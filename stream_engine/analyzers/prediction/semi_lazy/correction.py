@@ -19,15 +19,22 @@ from stream_engine.analyzers.prediction.semi_lazy.parameters import (
     Parameters,
 )
 from stream_engine.analyzers.prediction.semi_lazy.references import (
+    MEMBERS,
     Weighing,
     futures_of,
     terms_of,
     weigh,
 )
 from stream_engine.analyzers.prediction.semi_lazy.route import SMOOTHING_M2, most_probable_route
-from stream_engine.analyzers.prediction.semi_lazy.signals import COURSE, differences, pace_m
+from stream_engine.analyzers.prediction.semi_lazy.signals import (
+    COURSE,
+    SIGNALS,
+    differences,
+    pace_m,
+)
 from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.core.arrays import Bools, Floats32, Ints, Ints32
+from stream_engine.core.kernel import kernel
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
 
@@ -84,10 +91,8 @@ class Correction:
         history, parameters = self._history, self.optimiser.parameters
         queries, outcome = history["situation"][rows], history["future"][rows]
         parts = differences(queries, history["situation"].take(references, axis=0))
-        parts *= np.exp(parameters.log_weights)
-        apart = np.asarray(parts[..., :COURSE].sum(axis=2, keepdims=True))
-        unlike = np.asarray(1 + parts[..., COURSE:].sum(axis=2, keepdims=True))
-        weighing = weigh(queries, references, apart[..., 0] * unlike[..., 0], parameters)
+        dissimilarity = _to_shares(parts, np.exp(parameters.log_weights))
+        weighing = weigh(queries, references, dissimilarity, parameters)
         terms = terms_of(history, queries, references)
         ahead = np.tile(np.arange(outcome.shape[1], dtype=np.float32), (len(rows), 1))
         futures = futures_of(history, references, weighing.weight, terms, ahead, parameters)
@@ -97,18 +102,17 @@ class Correction:
         known, truth_m = outcome[..., 0] != UNKNOWN, unpack(outcome)
         known[:, 0] = False
         by_point = _descent(route.offset_m - truth_m, known)
-        by_position, by_log_weight = _through_median(futures, route.offset_m, by_point)
-        by_log_weight = by_log_weight[: self._horizon + 1].sum(axis=0).T
-        parts[..., :COURSE] /= apart
-        parts[..., COURSE:] /= unlike
-        by_weights, by_scalars = _through_weights(by_log_weight, weighing, parts, parameters)
+        pulled = np.zeros((len(futures), *terms.shape[1:]), np.float32)
+        by_log_weight = np.zeros(futures.shape[2:], np.float32)
+        median_m, wanted = route.offset_m.T.copy(), by_point.T.copy()
+        _through_median(futures, terms, median_m, wanted, self._horizon, pulled, by_log_weight)
+        by_weights, by_scalars = _through_weights(by_log_weight.T, weighing, parts, parameters)
 
         steps = slice(1, self._horizon + 1)
         on_route = (lengths(route.leader_m - truth_m) <= radius_m)[:, steps].all(axis=1)
         by_scalars[STATE_SIZE] = np.sum((on_route - _ROUTE_HIT_RATE) * known[:, steps].all(axis=1))
         by_scalars[STATE_SIZE] /= len(rows)
         by_motion = _descent(futures[:, :2, -1].transpose(2, 0, 1) - truth_m, known)
-        pulled = np.einsum("smq,mtaq->staq", by_position[:, :-1], terms[:-1])
         return Parameters(
             by_weights,
             by_scalars,
@@ -134,16 +138,71 @@ def _descent(error_m: Floats32, known: Bools) -> Floats32:
     return np.asarray(error_m * (known / distance_m / total_m)[..., None])
 
 
+@kernel
+def _to_shares(parts: Floats32, weights: Floats32) -> Floats32:
+    """Gives the dissimilarities, and turns each difference into its share of its own factor."""
+    dissimilarity = np.empty(parts.shape[:2], np.float32)
+    for query in range(parts.shape[0]):
+        for other in range(parts.shape[1]):
+            part = parts[query, other]
+            for signal in range(SIGNALS):
+                part[signal] *= weights[signal]
+            apart = _sum(part, 0, COURSE)
+            unlike = np.float32(1) + _sum(part, COURSE, SIGNALS)
+            for signal in range(SIGNALS):
+                part[signal] /= apart if signal < COURSE else unlike
+            dissimilarity[query, other] = apart * unlike
+    return dissimilarity
+
+
+@kernel
+def _sum(values: Floats32, start: int, stop: int) -> np.float32:
+    """Of 8 to 15 values, rounded as by numpy, which adds the first eight in pairs."""
+    total: np.float32 = np.float32(0)
+    for at in (start, start + 4):
+        total += (values[at] + values[at + 1]) + (values[at + 2] + values[at + 3])
+    for at in range(start + 8, stop):
+        total += values[at]
+    return total
+
+
+@kernel
 def _through_median(
-    futures: Floats32, median_m: Floats32, by_point: Floats32
-) -> tuple[Floats32, Floats32]:
-    """`[step, member, query]`: how far the median follows each member, and the gradient by the
-    member's log weight."""
-    median_m, by_point = (each.T.copy()[:, :, None] for each in (median_m, by_point))
-    east, north = futures[:, 0] - median_m[0], futures[:, 1] - median_m[1]
-    pull = futures[:, 2] / np.sqrt(east * east + north * north + SMOOTHING_M2)
-    pull /= pull.sum(axis=1, keepdims=True)
-    return pull, pull * (east * by_point[0] + north * by_point[1])
+    futures: Floats32,
+    terms: Floats32,
+    median_m: Floats32,
+    by_point: Floats32,
+    horizon: int,
+    pulled: Floats32,
+    by_log_weight: Floats32,
+) -> None:
+    """From `[axis, step, query]` of the medians and their gradient, it adds up two things:
+    `[step, term, axis, query]`, the references' terms by how far the median follows each one, and
+    `[member, query]`, the gradient by the member's log weight."""
+    count = futures.shape[3]
+    pull, total = np.empty((MEMBERS, count), np.float32), np.empty(count, np.float32)
+    for step in range(1, len(futures)):
+        total[:] = 0
+        for member in range(MEMBERS):
+            for query in range(count):
+                east = futures[step, 0, member, query] - median_m[0, step, query]
+                north = futures[step, 1, member, query] - median_m[1, step, query]
+                distance_m = np.sqrt(east * east + north * north + SMOOTHING_M2)
+                pull[member, query] = futures[step, 2, member, query] / distance_m
+                total[query] += pull[member, query]
+        for member in range(MEMBERS):
+            for query in range(count):
+                pull[member, query] /= total[query]
+            for query in range(count if step <= horizon else 0):
+                east = futures[step, 0, member, query] - median_m[0, step, query]
+                north = futures[step, 1, member, query] - median_m[1, step, query]
+                along = east * by_point[0, step, query] + north * by_point[1, step, query]
+                by_log_weight[member, query] += pull[member, query] * along
+            for term in range(terms.shape[1] if member < REFERENCES else 0):
+                for axis in range(2):
+                    for query in range(count):
+                        moved = pull[member, query] * terms[member, term, axis, query]
+                        pulled[step, term, axis, query] += moved
 
 
 def _through_weights(

@@ -27,7 +27,7 @@ from stream_engine.analyzers.prediction.semi_lazy.smallest import (
     value_of,
 )
 from stream_engine.core.arrays import Floats32, Ints, Ints32
-from stream_engine.core.kernel import kernel
+from stream_engine.core.kernel import kernel, signed
 from stream_engine.core.prefetch import layout, prefetch
 from stream_engine.core.state import State
 
@@ -35,6 +35,7 @@ REFERENCES = 31
 """With the motion model, they fill whole vector registers."""
 SCANNED_LEAVES = 7
 _LEAF_SLOTS, _LEAF_FILL = 128, 116
+_VECTOR_SLOTS = 8
 _AXES = (0, 1, 2, WAY + 2, WAY + 3)
 _AXIS_WEIGHTS = (1.0, 1.0, 1.0, 0.25, 0.25)
 _JOB_LEAVES = 1024
@@ -53,6 +54,8 @@ class Tree(NamedTuple):
     """`[leaf, slot]`: a row of the history, or -1."""
     leaves: Floats32
     """`[leaf, column, slot]`. Empty while no copies are kept."""
+    used: Ints32
+    """The slots of each leaf from this one on are free."""
 
 
 class Index:
@@ -86,7 +89,8 @@ class Index:
 
     def _plant(self, child: Ints32, axis: Ints32, split: Floats32, row: Ints32) -> None:
         leaves = np.zeros((len(row) * self._keeps_copies, COLUMNS, _LEAF_SLOTS), np.float32)
-        self._tree = Tree(child.copy(), axis.copy(), split.copy(), row.copy(), leaves)
+        used = np.zeros(len(row), np.int32)
+        self._tree = Tree(child.copy(), axis.copy(), split.copy(), row.copy(), leaves, used)
         self._slot_of[:] = 0  # Rows left out must not point past the end of a smaller tree.
         on_threads(
             lambda first: _fill(self._tree, self._situations, self._slot_of, first),
@@ -198,6 +202,7 @@ def _fill(tree: Tree, situations: Floats32, slot_of: Ints32, first: int) -> None
         for slot in range(_LEAF_SLOTS):
             if tree.row[leaf, slot] >= 0:
                 slot_of[tree.row[leaf, slot]] = leaf * _LEAF_SLOTS + slot
+                tree.used[leaf] = slot + 1
         if len(tree.leaves):
             _copy(situations, tree.row[leaf], tree.leaves[leaf])
 
@@ -245,6 +250,7 @@ def _insert(tree: Tree, situations: Floats32, slot_of: Ints32, rows: Ints, leave
                 slot, greatest_age = other, age
         displaced += tree.row[leaf, slot] >= 0
         tree.row[leaf, slot], slot_of[row] = row, leaf * _LEAF_SLOTS + slot
+        tree.used[leaf] = max(tree.used[leaf], slot + 1)
         for column in range(COLUMNS if len(tree.leaves) else 0):
             tree.leaves[leaf, column, slot] = situations[row, column]
     return displaced
@@ -256,8 +262,9 @@ def _nearest(
 ) -> tuple[Ints32, Floats32]:
     rows = np.full((len(queries), REFERENCES), -1, np.int32)
     found = np.zeros((len(queries), REFERENCES), np.float32)
-    leaves = np.empty(SCANNED_LEAVES, np.int64)
-    scanned = np.empty((SCANNED_LEAVES, _LEAF_SLOTS), np.float32)
+    leaves, bounds = np.empty(SCANNED_LEAVES, np.int64), np.empty(SCANNED_LEAVES + 1, np.int64)
+    scanned = np.empty(SCANNED_LEAVES * _LEAF_SLOTS, np.float32)
+    best = np.empty(_LEAF_SLOTS + 1, np.int32)
     branches, keys = np.empty(PLACES, np.int32), np.empty(PLACES, np.int32)
     copies = np.zeros((SCANNED_LEAVES, COLUMNS, _LEAF_SLOTS), np.float32)
     in_order = np.arange(SCANNED_LEAVES)
@@ -269,14 +276,20 @@ def _nearest(
             held, chosen = copies, in_order
             for near in range(count):
                 _copy(situations, tree.row[leaves[near]], copies[near])
-        dissimilarities(query, weights, held, chosen[:count], scanned)
-        limit, member = cut_off(scanned[:count].reshape(-1), REFERENCES), 0
+        bounds[0] = 0
         for near in range(count):
-            for slot in range(_LEAF_SLOTS):
-                if scanned[near, slot] < limit and member < REFERENCES:
-                    rows[index, member] = tree.row[leaves[near], slot]
-                    found[index, member] = scanned[near, slot]
-                    member += 1
+            bounds[near + 1] = bounds[near] - (-tree.used[leaves[near]] & -_VECTOR_SLOTS)
+        dissimilarities(query, weights, held, chosen[:count], bounds, scanned)
+        limit, member = cut_off(scanned[: bounds[count]], REFERENCES), 0
+        for near in range(count):
+            values, below = scanned[bounds[near] : bounds[near + 1]], np.uint64(0)
+            for slot in range(len(values)):  # Noting every slot is faster than a branch.
+                best[below] = slot
+                below += np.uint64(values[slot] < limit)
+            for slot in best[: min(signed(below), REFERENCES - member)]:
+                rows[index, member] = tree.row[leaves[near], slot]
+                found[index, member] = values[slot]
+                member += 1
     return rows, found
 
 

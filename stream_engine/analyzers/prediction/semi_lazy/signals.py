@@ -185,15 +185,15 @@ def squared_speed(query: Floats32) -> np.float32:
 
 @kernel
 def dissimilarities(
-    query: Floats32, weights: Floats32, leaves: Floats32, chosen: Ints, out: Floats32
+    query: Floats32, weights: Floats32, leaves: Floats32, chosen: Ints, bounds: Ints, out: Floats32
 ) -> None:
-    """The weighted `differences` from the situations `leaves[chosen[i], :, slot]`, in a form that
-    compiles to vector instructions."""
+    """The weighted `differences` from the situations `leaves[chosen[i], :, slot]`, for as many
+    slots as fill `out[bounds[i]:bounds[i + 1]]`. This form compiles to vector instructions."""
     floor = weights[FLOOR] + weights[SPEED] * squared_speed(query)
     ahead_x, ahead_y, ahead_z = heading_of(query)
     for index in range(len(chosen)):
-        leaf = leaves[chosen[index]]
-        for slot in range(leaves.shape[2]):
+        leaf, found = leaves[chosen[index]], out[bounds[index] : bounds[index + 1]]
+        for slot in range(len(found)):
             x, y, z = query[0] - leaf[0, slot], query[1] - leaf[1, slot], query[2] - leaf[2, slot]
             along = x * ahead_x + y * ahead_y + z * ahead_z
             across = x * x + y * y + z * z - along * along
@@ -214,4 +214,4 @@ def dissimilarities(
             for label in range(1 + MAX_ATTRIBUTES):
                 differs = query[LABELS + label] != leaf[LABELS + label, slot]
                 unlike += weights[OBJECT + label] * np.float32(differs)
-            out[index, slot] = apart * unlike
+            found[slot] = apart * unlike
