@@ -48,7 +48,9 @@ class Grid:
 
     def block_sums(self, values: Array) -> Floats32:
         """Of a row of values for each cell."""
-        return _block_sums(self["block"], np.ascontiguousarray(values, np.float32))
+        columns = np.zeros((values.shape[1], len(values) + 1), np.float32)
+        columns[:, :ABSENT] = values.T
+        return _block_sums(self["block"], columns)
 
     def save(self) -> State:
         return self._table.save()
@@ -62,11 +64,13 @@ class Grid:
 
 
 @kernel
-def _block_sums(block: Ints32, values: Floats32) -> Floats32:
-    sums = np.zeros(values.shape, np.float32)
-    for row in range(len(block)):
-        for other in block[row]:
-            if other != ABSENT:
-                for column in range(values.shape[1]):
-                    sums[row, column] += values[other, column]
+def _block_sums(block: Ints32, columns: Floats32) -> Floats32:
+    """Each column ends in a 0 for `ABSENT` to read, which is faster than a branch."""
+    sums = np.empty((len(block), len(columns)), np.float32)
+    for column in range(len(columns)):
+        for row in range(len(block)):
+            total = np.float32(0)
+            for place in range(9):
+                total += columns[column, block[row, place]]
+            sums[row, column] = total
     return sums

@@ -29,6 +29,7 @@ from stream_engine.analyzers.traffic.silences import Silences
 from stream_engine.analyzers.traffic.surroundings import Surroundings
 from stream_engine.analyzers.traffic.usual import PRIOR_PASSES, usual_at
 from stream_engine.core.arrays import Array, Floats32
+from stream_engine.core.kernel import kernel
 from stream_engine.core.object_table import ABSENT
 from stream_engine.core.state import State, nest, section
 
@@ -204,7 +205,7 @@ class Picture:
         self._fleet_log_speed = usual.fleet_log_speed
         self.days, self._usual_passes = usual.days, usual.fleet_passes
         trials, misses = (grid.block_sums(grid["predicted"][:, each]) for each in range(2))
-        fleet, prior = grid["predicted"].sum(axis=0) + 1, 5 * PRIOR_PASSES
+        fleet, prior = np.einsum("c...->...", grid["predicted"]) + 1, 5 * PRIOR_PASSES
         mispredicted = (misses + prior * fleet[1] / fleet[0]) / (trials + prior)
         columns = usual._asdict() | {"missing": np.column_stack((usual.slow, mispredicted))}
         # With little history, an event under way would soon be most of what is known of its place.
@@ -212,18 +213,19 @@ class Picture:
         is_calm = (
             np.maximum(runs[:, EMPTY_BLOCK, EXPECTED], runs[:, SLOWED, SEEN]) < _SUSPECT_PASSES
         )
-        is_calm |= runs[:, (EMPTY_BLOCK, SLOWED), AGE_S].max(axis=1) > self._scale.at_least(HOUR_S)
-        rows = np.flatnonzero(is_calm | bool(self.days))
+        age_s = np.maximum(runs[:, EMPTY_BLOCK, AGE_S], runs[:, SLOWED, AGE_S])
+        is_calm |= age_s > self._scale.at_least(HOUR_S)
+        held = np.flatnonzero(~is_calm & (not self.days))
         for name in ("log_speed", "low", "high", "support", "missing"):
-            grid[name][rows] = columns[name][rows]
+            before = grid[name][held]
+            grid[name][:] = columns[name]
+            grid[name][held] = before
 
     def _fleet_missing(self, counts: Counts) -> Floats32:
         """Rain slows a whole city, which is no event at any one place."""
-        trials = np.einsum("ck->k", counts.trials)
-        expected = np.einsum("ck,ck->k", counts.trials, self.grid["missing"])
-        extra = np.einsum("ck->k", counts.misses) - expected
+        trials, misses, expected = _miss_totals(counts.trials, counts.misses, self.grid["missing"])
         kept = math.exp(-self._scale.tick_s / self._scale.at_least(_FLEET_MEMORY_S))
-        self._fleet_misses = self._fleet_misses * kept + (extra, trials)
+        self._fleet_misses = self._fleet_misses * kept + (misses - expected, trials)
         return np.asarray(self._fleet_misses[0].clip(0) / (self._fleet_misses[1] + 1), np.float32)
 
     def _feed_is_under(self, part: float) -> bool:
@@ -253,3 +255,16 @@ class Picture:
         self.history.add(section(state, "history"))
         self._surroundings.restore(section(state, "surroundings"))
         self._silences.restore(section(state, "silences"))
+
+
+@kernel
+def _miss_totals(trials: Floats32, misses: Floats32, missing: Floats32) -> Floats32:
+    """For each test, the trials, the misses and the usual misses of all cells."""
+    totals = np.empty((3, MISS_TESTS), np.float32)
+    for test in range(MISS_TESTS):
+        tried = missed = due = np.float32(0)
+        for row in range(len(trials)):
+            tried, missed = tried + trials[row, test], missed + misses[row, test]
+            due += trials[row, test] * missing[row, test]
+        totals[0, test], totals[1, test], totals[2, test] = tried, missed, due
+    return totals

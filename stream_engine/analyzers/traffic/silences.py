@@ -44,9 +44,13 @@ class Silences:
         """Take the rows of a tick's passes and vanished objects. Gives those where far more vanish
         than lately."""
         tallies, vanished = grid["silences"], vanished[vanished != ABSENT]
-        tallies *= self._place_kept
+        for column, kept in enumerate(self._place_kept):  # numpy is slow along short rows.
+            tallies[:, column] *= kept
         for column, rows in enumerate((vanished, passed[passed != ABSENT])):
-            tallies[:, column::2] += np.bincount(rows, minlength=len(grid))[:, None]
+            distinct, counts = np.unique(rows, return_counts=True)
+            tallies[distinct, column::2] += counts[:, None]
+        if not len(vanished):
+            return vanished
         block = grid["block"][vanished]
         sums = (tallies[block] * (block != ABSENT)[..., None]).sum(axis=1)
         is_edge = np.maximum(_score(tallies[vanished]), _score(sums)) > _EDGE_SCORE

@@ -26,8 +26,12 @@ class Surroundings:
     def assign(self, grid: Grid) -> None:
         """Fill the grid's `district` column, and forget districts that have no cell."""
         districts = self._districts
-        keys = cells_of(centers_of(grid["key"], grid.cell_m), districts.cell_m)
-        districts.keep(np.isin(districts["key"], keys))
+        new = np.flatnonzero(grid["district"] == ABSENT)
+        keys = np.append(districts["key"], np.uint64(0)).take(grid["district"])
+        keys[new] = cells_of(centers_of(grid["key"][new], grid.cell_m), districts.cell_m)
+        has_cell = np.zeros(len(districts) + 1, np.bool_)
+        has_cell[districts.find(keys)] = True
+        districts.keep(has_cell[:ABSENT])
         grid["district"][:] = districts.admit(keys)
 
     def advance(self, grid: Grid, passes: Floats32, fleet_passes: float) -> Floats32:

@@ -62,7 +62,8 @@ def usual_at(hour: int, history: History, grid: Grid) -> Usual:
         low = np.minimum(overall, lately / max(lately[:, 0].sum(), 1))
         # One burst, such as a crowd's arrival, is no usual traffic: it must have kept coming.
         quarters = grid["quarters"][:, 1:]
-        steady = (grid.block_sums(quarters) / np.maximum(quarters.sum(axis=0), 1)).min(axis=1)
+        fleet = np.maximum(np.einsum("cq->q", quarters), 1)
+        steady = np.divide(grid.block_sums(quarters).T, fleet[:, None], order="C").min(axis=0)
         low *= np.minimum(2 * steady / np.maximum(low[:, 1], 1e-12), 1)[:, None]
         return Usual(0, 0.0, *speeds, low, overall[:, 0], lately, slow)
 
