@@ -64,6 +64,8 @@ class Index:
         self._situations = situations
         self._slot_of = np.zeros(len(situations), np.int32)
         self._keeps_copies = False
+        self._room = np.zeros((0, COLUMNS, _LEAF_SLOTS), np.float32)
+        """For the copies. Each tree takes it over, since fresh memory is slow to touch."""
         self.build(np.empty(0, np.int64))
 
     def expect(self, look_ups: int) -> None:
@@ -88,8 +90,9 @@ class Index:
         self._displaced = 0
 
     def _plant(self, child: Ints32, axis: Ints32, split: Floats32, row: Ints32) -> None:
-        leaves = np.zeros((len(row) * self._keeps_copies, COLUMNS, _LEAF_SLOTS), np.float32)
-        used = np.zeros(len(row), np.int32)
+        if (count := len(row) * self._keeps_copies) > len(self._room):
+            self._room = np.zeros((count + count // 8, COLUMNS, _LEAF_SLOTS), np.float32)
+        leaves, used = self._room[:count], np.zeros(len(row), np.int32)
         self._tree = Tree(child.copy(), axis.copy(), split.copy(), row.copy(), leaves, used)
         self._slot_of[:] = 0  # Rows left out must not point past the end of a smaller tree.
         on_threads(

@@ -188,11 +188,27 @@ def dissimilarities(
     query: Floats32, weights: Floats32, leaves: Floats32, chosen: Ints, bounds: Ints, out: Floats32
 ) -> None:
     """The weighted `differences` from the situations `leaves[chosen[i], :, slot]`, for as many
-    slots as fill `out[bounds[i]:bounds[i + 1]]`. This form compiles to vector instructions."""
+    slots as fill `out[bounds[i]:bounds[i + 1]]`. `weights` may end with the last attribute in use.
+
+    These loops compile to vector instructions, and three short ones are faster than one."""
     floor = weights[FLOOR] + weights[SPEED] * squared_speed(query)
     ahead_x, ahead_y, ahead_z = heading_of(query)
     for index in range(len(chosen)):
         leaf, found = leaves[chosen[index]], out[bounds[index] : bounds[index + 1]]
+        for slot in range(len(found)):
+            unlike = _ONE + weights[COURSE] * relative_difference(
+                query[WAY + 2], query[WAY + 3], leaf[WAY + 2, slot], leaf[WAY + 3, slot]
+            )
+            unlike += weights[TRIP_ORIGIN] * relative_difference(
+                query[ORIGIN], query[ORIGIN + 1], leaf[ORIGIN, slot], leaf[ORIGIN + 1, slot]
+            )
+            unlike += weights[TRIP_DURATION] * abs(query[LOG_MINUTES] - leaf[LOG_MINUTES, slot])
+            unlike += weights[TIME_OF_DAY] * clock_difference(query[HOURS], leaf[HOURS, slot])
+            found[slot] = unlike + weights[AGE] * age_difference(query[HOURS], leaf[HOURS, slot])
+        for label in range(len(weights) - OBJECT):
+            own, weight = query[LABELS + label], weights[OBJECT + label]
+            for slot in range(len(found)):
+                found[slot] += weight * np.float32(own != leaf[np.uint64(LABELS + label), slot])
         for slot in range(len(found)):
             x, y, z = query[0] - leaf[0, slot], query[1] - leaf[1, slot], query[2] - leaf[2, slot]
             along = x * ahead_x + y * ahead_y + z * ahead_z
@@ -202,16 +218,4 @@ def dissimilarities(
                 at = WAY + 2 * stretch
                 east, north = query[at] - leaf[at, slot], query[at + 1] - leaf[at + 1, slot]
                 apart += weights[FIRST_STRETCH + stretch] * (east * east + north * north)
-            unlike = _ONE + weights[COURSE] * relative_difference(
-                query[WAY + 2], query[WAY + 3], leaf[WAY + 2, slot], leaf[WAY + 3, slot]
-            )
-            unlike += weights[TRIP_ORIGIN] * relative_difference(
-                query[ORIGIN], query[ORIGIN + 1], leaf[ORIGIN, slot], leaf[ORIGIN + 1, slot]
-            )
-            unlike += weights[TRIP_DURATION] * abs(query[LOG_MINUTES] - leaf[LOG_MINUTES, slot])
-            unlike += weights[TIME_OF_DAY] * clock_difference(query[HOURS], leaf[HOURS, slot])
-            unlike += weights[AGE] * age_difference(query[HOURS], leaf[HOURS, slot])
-            for label in range(1 + MAX_ATTRIBUTES):
-                differs = query[LABELS + label] != leaf[LABELS + label, slot]
-                unlike += weights[OBJECT + label] * np.float32(differs)
-            found[slot] = apart * unlike
+            found[slot] *= apart
