@@ -50,7 +50,7 @@ class Silences:
             distinct, counts = np.unique(rows, return_counts=True)
             tallies[distinct, column::2] += counts[:, None]
         if not len(vanished):
-            return vanished
+            return np.empty(0, np.int64)
         block = grid["block"][vanished]
         sums = (tallies[block] * (block != ABSENT)[..., None]).sum(axis=1)
         is_edge = np.maximum(_score(tallies[vanished]), _score(sums)) > _EDGE_SCORE
