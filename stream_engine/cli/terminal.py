@@ -65,7 +65,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: Any) -> None:
         if not self._count:
-            console.print("Compiling kernels for this machine. Later runs start at once.")
+            console.print("Compiling kernels for this machine. Later runs reuse them.")
         self._depth, self._count = self._depth + 1, self._count + 1
         self._progress.update(self._task, description=f"Compiling ({self._count})", visible=True)
 

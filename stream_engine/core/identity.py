@@ -19,8 +19,10 @@ _UNPACKED_ROWS = 4096
 
 
 def keys_of(texts: Texts) -> Keys:
+    if not len(texts):  # Modules make empty pings, and no import should load a kernel.
+        return np.empty(0, np.uint64)
     if isinstance(texts, PackedTexts):
-        starts = range(0, max(len(texts), 1), _UNPACKED_ROWS)
+        starts = range(0, len(texts), _UNPACKED_ROWS)
         pieces = (np.asarray(texts[start : start + _UNPACKED_ROWS]) for start in starts)
         return np.concatenate([keys_of(piece) for piece in pieces])
     return _hash_rows(text_bytes(texts))

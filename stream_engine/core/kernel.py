@@ -1,101 +1,145 @@
-"""The `@kernel` decorator: numba, without the GIL, behind a cache that cannot go stale.
+"""The `@kernel` decorator: numba, without the GIL, cached, and spared work that is never used.
 
-numba checks only a kernel's own file, yet bakes in the kernels, intrinsics and constants that it
-uses from other files. So each file's cache is a folder named by a hash of all that it imports.
+This is the only file that relies on numba's private parts. They shorten the start, and leave a
+kernel's own machine code as it is.
 """
 
-import contextlib
-import hashlib
-import os
-import re
-import shutil
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from filelock import FileLock
-from numba.core import event
+from llvmlite.binding import parse_assembly
+from numba.core import caching, codegen, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
+from numba.core.types.misc import unliteral
+
+from stream_engine.core.kernel_cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 signed = cast(Callable[[Any], int], np.int64)
 """For kernels, where `int()` leaves an unsigned number unsigned."""
 
-KEPT_CACHES = 8
-"""Of one file. Those of its other versions go, the oldest first."""
-
-_PACKAGE = Path(__file__).parents[1]
-_IMPORTED = re.compile(rb"^ *(?:from|import) stream_engine([\w.]*)", re.MULTILINE)
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_LONGEST_COMPILE_S = 60
+"""A process that holds a kernel's lock for longer is taken to be paused."""
+_PYTHON_WRAPPER = "_ZN7cpython"
+"""How the names of the functions begin through which Python calls machine code."""
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call. Pass C-contiguous, writable arrays: each layout compiles anew."""
-    folder = _cache_folder(Path(function.__code__.co_filename))
-    # numba reads this setting only here, and it is the user's too.
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
-    try:
-        compile_later = numba.njit(nogil=True, error_model="numpy", cache=folder is not None)
-        return cast(Function, compile_later(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    if numba.config.DISABLE_JIT:
+        return function
+    compiled = _Kernel(function, targetoptions=dict(_OPTIONS))
+    if folder := cache_folder(Path(function.__code__.co_filename)):
+        compiled.keep_in(folder)
+    return cast(Function, compiled)
 
 
-@cache
-def _cache_folder(source: Path) -> Path | None:
-    """None if it cannot be written. The kernels then compile at every start."""
-    with contextlib.suppress(OSError, RuntimeError):
-        digest = hashlib.sha256()
-        for each in sorted(_with_imports(source, set())):
-            digest.update(_read(each)[0])
-        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        caches = Path(numba.config.CACHE_DIR or home, "stream-engine", "kernels")
-        folder = caches / f"{source.parent.name}.{source.stem}" / digest.hexdigest()[:16]
-        folder.mkdir(parents=True, exist_ok=True)
-        os.utime(folder)
-        for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-KEPT_CACHES]:
-            shutil.rmtree(old, ignore_errors=True)
-        _save_one_at_a_time(caches.with_suffix(".lock"))
-        return folder
-    return None
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A kernel as Python calls it."""
+
+    _lock_file: Path | None = None
+
+    def keep_in(self, folder: Path) -> None:
+        self._lock_file = folder / f"{self.py_func.__name__}.lock"
+        # numba reads these settings only here, and they are the user's too.
+        with (
+            _replaced(numba.config, "CACHE_DIR", str(folder)),
+            _replaced(numba.config, "CACHE_LOCATOR_CLASSES", f"{__name__}._Locator"),
+        ):
+            self._cache = _Cache(self.py_func)
+
+    def compile(self, signature: Any) -> Any:
+        """Processes take turns: the second loads what the first has compiled. Two that saved at
+        once could also mix up their code, as numba numbers its files."""
+        with ExitStack() as held:
+            if self._lock_file:
+                with suppress(OSError):
+                    lock = FileLock(self._lock_file)
+                    held.enter_context(lock.acquire(_LONGEST_COMPILE_S, poll_interval=0.01))
+            rtsys.initialize(self.targetctx)  # Its library is called without a wrapper.
+            with global_compiler_lock, _replaced(self.targetctx.codegen(), "_library_class", _Code):
+                return super().compile(signature)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self._callee)
+
+    @cached_property
+    def _callee(self) -> "_Callee":
+        return _Callee(self.py_func, targetoptions=_OPTIONS | {"no_cpython_wrapper": True})
 
 
-def _with_imports(source: Path, found: set[Path]) -> set[Path]:
-    if source not in found:
-        found.add(source)
-        for imported in _read(source)[1]:
-            _with_imports(imported, found)
-    return found
+class _Callee(CPUDispatcher):  # type: ignore[misc]
+    """A kernel as another kernel calls it. It is saved as part of its caller."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Or else a counter that starts at 0 compiles it twice: for that 0, and for any integer."""
+        return super().get_call_template(tuple(map(unliteral, args)), kws)
 
 
-@cache
-def _read(source: Path) -> tuple[bytes, list[Path]]:
-    """A file's hash, and the files of ours that it imports. A package stands for all its files."""
-    text = source.read_bytes()
-    imported: list[Path] = []
-    for name in _IMPORTED.findall(text):
-        path = _PACKAGE.joinpath(*name.decode().split("."))
-        imported += path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]
-    return hashlib.sha256(text).digest(), imported
+class _Code(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """The code of one function, which is a kernel or something that a kernel calls."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.name.startswith(_PYTHON_WRAPPER):  # Long, and run only once a call.
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        if module.name != "cfunc_wrapper":
+            super().add_ir_module(module)
+
+    def _finalize_specific(self) -> None:
+        """Callers take a copy of a callee's LLVM code, so it needs no machine code of its own."""
+        functions = list(self.get_defined_functions())
+        if not any(function.name.startswith(_PYTHON_WRAPPER) for function in functions):
+            self._finalized = True
+            self._shared_module = self._get_module_for_linking().clone()
+            for function in functions:
+                function.linkage = "available_externally"
+        super()._finalize_specific()
 
 
-@cache
-def _save_one_at_a_time(lock_file: Path) -> None:
-    """numba numbers its files, so two processes that save at once can mix up their code. It saves
-    between the end of a compilation and the release of its compiler lock."""
-    lock = FileLock(lock_file)
-    event.register("numba:compile", _AtEnd(lock.acquire))
-    event.register("numba:compiler_lock", _AtEnd(lambda: lock.release(force=True)))
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without first importing all of numba's compiler, which takes a third of a second."""
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Without the LLVM code. No caller takes it from here, and loading would read it all, only
+        to learn the wrapper's name."""
+        name = compiled.fndesc.llvm_cpython_wrapper_name
+        compiled.library._shared_module = parse_assembly(f'define void @"{name}"() {{ ret void }}')
+        with suppress(OSError):  # The folder is read-only, or the disk is full.
+            super().save_overload(signature, compiled)
 
 
-class _AtEnd(event.Listener):  # type: ignore[misc]
-    def __init__(self, action: Callable[[], object]) -> None:
-        self._action = action
+class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    """The folder as it is given, wherever the package is installed and even if it is read-only."""
 
-    def on_start(self, _: object) -> None:
+    @classmethod
+    def get_suitable_cache_subpath(cls, _: str) -> str:
+        return ""
+
+    def ensure_cache_path(self) -> None:
         pass
 
-    def on_end(self, _: object) -> None:
-        self._action()
+
+@contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from stream_engine.core import kernel
+from stream_engine.core import kernel, kernel_cache
 
 INNER = """
 from numba.extending import intrinsic
@@ -31,18 +31,20 @@ def outer(value):
 
 @pytest.fixture
 def run(tmp_path):
-    """Runs code in a package of three files, with the real decorator."""
+    """Runs code in a package of two more files, with the real decorator."""
     package = tmp_path / "stream_engine"
     (package / "core").mkdir(parents=True)
-    shutil.copy(kernel.__file__, package / "core")
+    for module in (kernel, kernel_cache):
+        shutil.copy(module.__file__, package / "core")
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(OUTER)
 
-    def run(code, factor=1, offset=0, operation="add", cache=tmp_path / "cache"):
+    def run(code, factor=1, offset=0, operation="add", cache=tmp_path / "cache", moved=False):
         inner = INNER.format(factor=factor, offset=offset, operation=operation)
         (package / "inner.py").write_text(inner)
         command = [sys.executable, "-B", "-c", f"from stream_engine.outer import *\n{code}"]
-        options = {"cwd": tmp_path, "env": {"XDG_CACHE_HOME": str(cache)}}
+        folder = shutil.copytree(package, tmp_path / "moved/stream_engine") if moved else package
+        options = {"cwd": folder.parent, "env": {"XDG_CACHE_HOME": str(cache)}}
         return subprocess.check_output(command, text=True, **options).strip()
 
     return run
@@ -65,11 +67,10 @@ def test_it_works_without_a_cache_and_leaves_numbas_setting_alone(run):
     assert run("print(outer(3), repr(numba.config.CACHE_DIR))", cache="/dev/null/cache") == "6 ''"
 
 
-def test_a_kernel_is_saved_under_the_lock(run):
-    """This fails if numba changes the order of its events."""
+def test_a_kernel_is_saved_under_its_lock_and_its_callee_only_with_it(run):
     code = """
 import os
-replace, lock = os.replace, FileLock("cache/stream-engine/kernels.lock", timeout=0)
+replace, lock = os.replace, FileLock(f"{outer.stats.cache_path}/outer.lock", timeout=0)
 def is_locked():
     try:
         with lock:
@@ -80,4 +81,16 @@ os.replace = lambda *paths: print(is_locked(), end=" ") or replace(*paths)
 outer(3)
 print(is_locked())
 """
-    assert run(code).split() == ["True"] * 4 + ["False"]
+    assert run(code).split() == ["True", "True", "False"]
+
+
+def test_a_read_only_cache_serves_a_package_in_any_folder(run):
+    run("outer(3)")
+    code = """
+import os
+def refuse(*_, **__):
+    raise OSError(30, "Read-only file system")
+os.open = os.replace = os.utime = refuse
+print(outer(3), len(outer.stats.cache_hits), inner(5))
+"""
+    assert run(code, moved=True) == "6 1 10"

@@ -183,8 +183,7 @@ def _extend(
         if was_silent or dx * dx + dy * dy + dz * dz > rules.squared_chord:
             if is_stop[row] and last_us[row] > NO_TIME:
                 reason = SILENCE if was_silent else LEFT
-                news[count] = (ping, reason, start_us[row], last_us[row], 0)
-                sums[count] = (summed_xyz[row, 0], summed_xyz[row, 1], summed_xyz[row, 2])
+                _note(news[count], sums[count], runs, row, ping, reason)
                 count += 1
             start_us[row], is_stop[row] = time_us[ping], False
             first_xyz[row, 0], first_xyz[row, 1], first_xyz[row, 2] = x, y, z
@@ -194,7 +193,15 @@ def _extend(
         last_us[row] = time_us[ping]
         if not is_stop[row] and last_us[row] - start_us[row] >= rules.min_us:
             is_stop[row] = True
-            news[count] = (ping, _STARTED, start_us[row], last_us[row], 0)
-            sums[count] = (x, y, z)
+            _note(news[count], sums[count], runs, row, ping, _STARTED)
             count += 1
-    return news[:count].copy(), sums[:count].copy()
+    return news[:count], sums[:count]
+
+
+@kernel
+def _note(news: Ints, xyz: Floats, runs: _Runs, row: int, ping: int, what: int) -> None:
+    """Number by number, as assigning a whole row takes seconds to compile."""
+    for column, value in enumerate((ping, what, runs.start_us[row], runs.last_us[row], 0)):
+        news[column] = value
+    for axis in range(3):
+        xyz[axis] = runs.summed_xyz[row, axis]

@@ -115,11 +115,13 @@ def _regions(
     block: Ints32, scores: Floats32, floor: float, adds_up: bool
 ) -> tuple[Ints, Ints, Floats32]:
     """The rows above the floor, region by region, with each region's bounds and score."""
-    is_free = scores > floor
-    count = np.count_nonzero(is_free)
+    is_free, count = np.empty(len(scores), np.bool_), 0
+    for row in range(len(scores)):
+        is_free[row] = scores[row] > floor
+        count += is_free[row]
     rows, bounds = np.empty(count, np.int64), np.zeros(count + 1, np.int64)
     totals, regions, found = np.zeros(count, np.float32), 0, 0
-    for seed in np.flatnonzero(is_free):
+    for seed in range(len(scores) if count else 0):
         if not is_free[seed]:
             continue
         rows[found], is_free[seed] = seed, False

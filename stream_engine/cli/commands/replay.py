@@ -50,6 +50,7 @@ def command(
     from stream_engine.feeds.span import span_us
     from stream_engine.runners import Where, open_runner
     from stream_engine.runners.runner import Use
+    from stream_engine.runners.second_compiler import second_compiler
     from stream_engine.web.report import ReplayPage
 
     settings, selection = load_settings(config, overrides, fleet), Selection(tuple(only or ()))
@@ -59,9 +60,9 @@ def command(
     check_outputs(out, report, files)
     if table := table_for(out, settings, selection.prefixes, view):
         selection = table.selection
-    Analysis(settings, selection)  # Wrong settings are told before the input is read.
     use = Use.READ if table else Use.WRITE_JSON if out else Use.COUNT
-    with progress_bars() as progress:
+    with progress_bars() as progress, second_compiler(settings, selection):
+        Analysis(settings, selection)  # Wrong settings are told before the input is read.
         task = progress.add_task("Reading", total=None)
         with open_runner(files, settings, span, where, share_shown(progress, task)) as runner:
             pings, recording = runner.pings, None

@@ -28,10 +28,15 @@ def command(
 
     from stream_engine.cli.serving import serve
     from stream_engine.configuration import load_settings
+    from stream_engine.core.analyzer import Selection
     from stream_engine.feeds.files import open_files
     from stream_engine.kafka.worker import Worker
+    from stream_engine.runners.second_compiler import second_compiler
 
     settings = load_settings(config, overrides)
-    with open_files(history, settings.input) if history else nullcontext() as feed:
+    with (
+        second_compiler(settings, Selection()),
+        open_files(history, settings.input) if history else nullcontext() as feed,
+    ):
         worker = Worker(settings, recover=recover, history=feed)
         serve(worker.run, worker.stop)

@@ -39,6 +39,7 @@ def command(
     from stream_engine.core.analyzer import Selection
     from stream_engine.core.rejects import Rejects
     from stream_engine.engine.pipeline import Engine
+    from stream_engine.runners.second_compiler import second_compiler
     from stream_engine.simulation.city import City
     from stream_engine.web.background import serve_in_background
     from stream_engine.web.report import ReplayPage
@@ -47,11 +48,12 @@ def command(
     settings = load_settings(config, [*(overrides or ()), "input.fleet=", "input.only_fleet="])
     selection = Selection(tuple(only or ()))
     check_outputs(out, report)
-    engine, summary = Engine(settings, selection), Summary(settings, selection)
+    summary = Summary(settings, selection)
     recording = ReplayPage(settings, Rejects.concat([]), ids=report_ids)
     with (
         serve_in_background(settings, speed) as live_map,
         progress_bars() as progress,
+        second_compiler(settings, selection),
         event_writer(out, settings.name, table_for(out, settings, selection.prefixes)) as write,
     ):
         if live_map.url:
@@ -60,6 +62,7 @@ def command(
         else:
             host = settings[HttpSettings].host
             console.print(f"No live map: cannot listen on http.host = {host}.")
+        engine = Engine(settings, selection)
         if learn:
             learn_routine(engine.detector, settings, objects, seed, minutes, progress)
         city = City(objects, seed=seed, duration_s=minutes * 60, disruptions=True)
