@@ -77,7 +77,7 @@ class Steps(View):
         return columns.name == PredictionEvents.name
 
     def reshape(self, rows: pl.DataFrame, columns: Columns) -> pl.DataFrame:
-        rows = rows.drop("references", "destinations")
+        rows = rows.drop("references", "destinations", "routes")
         rows = rows.with_columns(step=pl.int_ranges(pl.col("path").list.len()))
         ahead = pl.duration(seconds=pl.col("step") * self._settings.snapshot.interval_s)
         return (
@@ -91,4 +91,30 @@ class Steps(View):
         )
 
 
-VIEWS: dict[str, type[View]] = {"incidents": Incidents, "members": Members, "steps": Steps}
+class Routes(View):
+    """One row for each route of each prediction, the likeliest first."""
+
+    def reads(self, columns: Columns) -> bool:
+        return columns.name == PredictionEvents.name
+
+    def reshape(self, rows: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+        rows = rows.drop("radius_m", "references", "destinations")
+        routes = pl.col("routes")
+        return (
+            rows.filter(routes.list.len() > 0)
+            .with_columns(route=pl.int_ranges(routes.list.len()))
+            .explode("route", "routes")
+            .with_columns(
+                path=routes.struct["path"].struct["coordinates"],
+                probability=routes.struct["probability"],
+            )
+            .drop("routes")
+        )
+
+
+VIEWS: dict[str, type[View]] = {
+    "incidents": Incidents,
+    "members": Members,
+    "steps": Steps,
+    "routes": Routes,
+}

@@ -10,8 +10,9 @@ from stream_engine.analyzers.prediction.methods import METHODS
 from stream_engine.analyzers.prediction.plane import positions_at
 from stream_engine.analyzers.prediction.predictor import Paths
 from stream_engine.analyzers.prediction.processor import on_threads
+from stream_engine.analyzers.prediction.routes import MAX_ROUTES, RouteCalibration, Routes
 from stream_engine.analyzers.prediction.scores import PANEL_OBJECTS, Scorekeeper
-from stream_engine.analyzers.prediction.settings import PredictionSettings
+from stream_engine.analyzers.prediction.semi_lazy.predictor import SemiLazySettings
 from stream_engine.analyzers.prediction.tracks import Motions, Tracks
 from stream_engine.analyzers.prediction.values import Moments, PredictedPaths, References
 from stream_engine.core.analyzer import Analyzer, Selection
@@ -27,6 +28,8 @@ from stream_engine.core.times import US_PER_S
 _BLOCK_OBJECTS = 1 << 16
 """Objects predicted at once, which bounds the scratch memory."""
 _JOB_OBJECTS = 4096
+_ROUTES = "scores/routes"
+"""Under `scores`, as the same changes of settings lose both."""
 
 
 class Answer(NamedTuple):
@@ -41,7 +44,7 @@ class Answer(NamedTuple):
 
 class PathPrediction(Analyzer):
     def __init__(self, settings: Settings, selection: Selection) -> None:
-        own = settings[PredictionSettings]
+        own = settings[SemiLazySettings]
         self._method, self._share = own.method, selection.share
         self._publish = selection.keeps(PredictionEvents.name)
         self._tracks = Tracks(settings)
@@ -50,6 +53,7 @@ class PathPrediction(Analyzer):
         self._predictor.lends_references = method.has_references and References in selection.values
         self._references: References | None = None
         self._scorekeeper = Scorekeeper(settings)
+        self._routes = RouteCalibration(settings) if own.routes else None
         self.limits_hit = self._predictor.limits_hit
         self.given: Answer | None = None
         """The next tick's, if copies of this analyzer do the learning and answer in turns."""
@@ -60,6 +64,9 @@ class PathPrediction(Analyzer):
             "radius_m": np.empty((0, steps), np.float32),
             "probability": np.empty((0, steps), np.float32),
         }
+        if own.routes:
+            self._latest["routes"] = np.empty((0, MAX_ROUTES, steps, 2), np.float32)
+            self._latest["route_probability"] = np.empty((0, MAX_ROUTES), np.float32)
 
     def learn(self, tick: Tick) -> tuple[Legs, Motions]:
         """All that the predictor needs of a tick that a copy of it answers for."""
@@ -85,6 +92,8 @@ class PathPrediction(Analyzer):
         legs, motions = answer.legs, answer.motions
         if len(legs.key) or len(motions):
             self._scorekeeper.settle(legs)
+            if self._routes:
+                self._routes.settle(tick.time_s, legs)
         if not len(motions):
             self._latest = {name: column[:0] for name, column in self._latest.items()}
             self._keep_lent(tick, answer, slice(0, 0))
@@ -105,10 +114,16 @@ class PathPrediction(Analyzer):
             "radius_m": radius_m,
             "probability": paths.probability,
         }
+        details = paths.details
+        if self._routes:
+            self._routes.expect(tick.time_s, motions, Routes.of(panel_paths.details))
+            placed = _placed(own, self._routes.calibrated(Routes.of(details)), points)
+            self._latest |= {name: column.astype(np.float32) for name, column in placed.items()}
+            details = details | placed
         if not self._publish:
             return []
         return PredictionEvents(
-            tick.time_s, self._method, own.id, points, radius_m, paths.probability, paths.details
+            tick.time_s, self._method, own.id, points, radius_m, paths.probability, details
         )
 
     def _keep_lent(self, tick: Tick, answer: Answer, own: slice) -> None:
@@ -141,12 +156,18 @@ class PathPrediction(Analyzer):
             **nest("tracks", self._tracks.save()),
             **nest("predictor", self._predictor.save()),
             **nest("scores", self._scorekeeper.save()),
+            **nest(_ROUTES, self._routes.save() if self._routes else {}),
         }
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State) -> list[str]:
         self._tracks.restore(section(state, "tracks"))
         self._predictor.restore(section(state, "predictor"))
         self._scorekeeper.restore(section(state, "scores"))
+        if of_routes := section(state, _ROUTES):
+            if not self._routes:
+                return ["prediction.routes is off, so `prediction` loses their calibration."]
+            self._routes.restore(of_routes)
+        return []
 
 
 def _points(motions: Motions, paths: Paths, snapshot: Snapshot) -> Floats:
@@ -156,3 +177,12 @@ def _points(motions: Motions, paths: Paths, snapshot: Snapshot) -> Floats:
     xyz[told, 0] = snapshot.xyz[find_keys(snapshot.key, motions.key[told])[0]]
     jobs = np.split(xyz, range(_JOB_OBJECTS, len(xyz), _JOB_OBJECTS))
     return np.concatenate(on_threads(lon_lat, jobs))
+
+
+def _placed(motions: Motions, routes: Routes, path: Floats) -> State:
+    """The routes in degrees. Each begins where the path does."""
+    count, _, steps, _ = shape = routes.offset_m.shape
+    xyz = positions_at(motions.xyz, routes.offset_m.reshape(count, MAX_ROUTES * steps, 2))
+    points = lon_lat(xyz).reshape(shape)
+    points[:, :, 0] = path[:, None, 0]
+    return {"routes": points, "route_probability": routes.probability}

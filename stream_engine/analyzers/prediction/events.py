@@ -40,6 +40,14 @@ class Destination(TypedDict):
     probability: float
 
 
+class Route(TypedDict):
+    """A way that objects have really gone from here, and the chance that it is the nearest of the
+    event's routes to the one that this object takes."""
+
+    path: LineString
+    probability: float
+
+
 class Prediction(TypedDict):
     """Index k of each list is for the event's time plus k ticks."""
 
@@ -49,6 +57,7 @@ class Prediction(TypedDict):
     method: str
     references: NotRequired[list[Reference]]
     destinations: NotRequired[list[Destination]]
+    routes: NotRequired[list[Route]]
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,21 @@ class PredictionEvents(EventColumns):
             text += b',"references":' + orjson.dumps(self._references(row))
         if "destination" in self.details:
             text += b',"destinations":' + orjson.dumps(self._destinations(row))
+        if "routes" in self.details:
+            text += b',"routes":' + orjson.dumps(self._routes(row))
         return text
+
+    def _routes(self, row: int) -> list[Route]:
+        columns = zip(
+            _rounded(self.details["routes"][row], 6),
+            _rounded(self.details["route_probability"][row], 3),
+            strict=True,
+        )
+        return [
+            {"path": {"type": "LineString", "coordinates": points}, "probability": chance}
+            for points, chance in columns
+            if chance
+        ]
 
     def _destinations(self, row: int) -> list[Destination]:
         columns = zip(

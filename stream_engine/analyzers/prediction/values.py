@@ -19,6 +19,10 @@ class PredictedPaths(NamedTuple):
     probability: Floats32
     totals: Floats
     """The scores so far, for `read_scores`."""
+    routes: Floats32 | None = None
+    """With `prediction.routes`: `[object, route]`, each like a path, and the likeliest first."""
+    route_probability: Floats32 | None = None
+    """0 where there is no route."""
 
 
 class Moments(NamedTuple):

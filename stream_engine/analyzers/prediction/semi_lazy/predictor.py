@@ -7,15 +7,22 @@ No model of the area is trained. For each object and tick:
 2. `references.py` weighs them, and moves their futures to where the object is.
 3. `route.py` builds a hidden Markov model from them, and finds the most probable route.
 4. `correction.py` later corrects the weights and the states' size from what happened.
+
+On request, `forks.py` also gives up to three routes along the references' own ways.
 """
 
+from typing import Self
+
 import numpy as np
+from pydantic import model_validator
 
 from stream_engine.analyzers.prediction.history import HISTORY_SHAPING, UNKNOWN, History, admitted
 from stream_engine.analyzers.prediction.legs import Legs
 from stream_engine.analyzers.prediction.predictor import Method, Paths, Predictor
 from stream_engine.analyzers.prediction.processor import on_threads
+from stream_engine.analyzers.prediction.routes import Routes
 from stream_engine.analyzers.prediction.semi_lazy.correction import Correction
+from stream_engine.analyzers.prediction.semi_lazy.forks import routes_of
 from stream_engine.analyzers.prediction.semi_lazy.heaviest import heaviest
 from stream_engine.analyzers.prediction.semi_lazy.index import REFERENCES, Index
 from stream_engine.analyzers.prediction.semi_lazy.parameters import STATE_SIZE, Optimiser
@@ -59,6 +66,13 @@ _JOB_OBJECTS = 6 * BLOCK_OBJECTS
 class SemiLazySettings(PredictionSettings):
     self_correction: bool = True
     explain: bool = False
+    routes: bool = False
+
+    @model_validator(mode="after")
+    def _check_routes(self) -> Self:
+        if self.routes and self.method != METHOD.name:
+            raise ValueError(f'routes = true needs prediction.method = "{METHOD.name}"')
+        return self
 
 
 class SemiLazy(Predictor):
@@ -153,25 +167,31 @@ class SemiLazy(Predictor):
         weight = weigh(queries, rows, dissimilarity, parameters).weight
         travel_m = np.abs(ahead) * pace_m(queries)[:, None]
         state_radius_m = np.exp(parameters.log_scalars[STATE_SIZE]) * travel_m
-        blocks = []
+        blocks, routes = [], []
         for start in range(0, max(1, len(keys)), BLOCK_OBJECTS):
             block = slice(start, start + BLOCK_OBJECTS)
             terms = terms_of(history, queries[block], rows[block])
             futures = futures_of(
                 history, rows[block], weight[block], terms, ahead[block], parameters
             )
+            if self._own.routes:
+                stored = history["future"].take(rows[block], axis=0)
+                routes.append(routes_of(stored, terms, futures, ahead[block]))
             route = most_probable_route(futures, state_radius_m[block])
             blocks.append((route.offset_m, route.spread_m, route.probability, doubt_of(futures)))
 
         offset_m, spread_m, probability, doubt = map(np.concatenate, zip(*blocks, strict=True))
         probability[:, 1:] /= 1 + np.maximum.accumulate(doubt[:, 1:], axis=1)
         interval_s = self.settings.snapshot.interval_s
+        details = self._name(rows, weight) if self._own.explain else {}
+        if routes:
+            details |= Routes._make(map(np.concatenate, zip(*routes, strict=True))).details()
         return Paths(
             offset_m,
             spread_m + _SPREAD_OF_DOUBT * doubt * travel_m,
             probability,
             weight[:, REFERENCES] < 0.5,
-            self._name(rows, weight) if self._own.explain else {},
+            details,
             heaviest(history, queries, rows, weight, interval_s) if self.lends_references else None,
         )
 
