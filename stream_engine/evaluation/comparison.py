@@ -13,11 +13,13 @@ from typing_extensions import TypedDict
 from stream_engine.analyzers.prediction.mined.subsyn import SubSyn
 from stream_engine.analyzers.prediction.predictor import Predictor
 from stream_engine.analyzers.prediction.scores import PANEL_OBJECTS, is_moving
+from stream_engine.analyzers.prediction.semi_lazy.predictor import METHOD, SemiLazySettings
 from stream_engine.analyzers.prediction.tracks import Tracks
 from stream_engine.core.settings import Settings
 from stream_engine.core.tick import Tick
 from stream_engine.evaluation.destinations import DestinationScore, DestinationScorer
 from stream_engine.evaluation.pending import HorizonScore, PendingPredictions
+from stream_engine.evaluation.routes import RouteScorer
 from stream_engine.evaluation.stopwatch import Stopwatch
 
 
@@ -51,6 +53,8 @@ class Comparison:
         self._pending = PendingPredictions(settings, len(predictors), tolerance_m)
         subsyn = next((each for each in predictors.values() if isinstance(each, SubSyn)), None)
         self._destinations = DestinationScorer(settings, subsyn) if subsyn else None
+        gives_routes = settings[SemiLazySettings].routes and METHOD.name in predictors
+        self.routes = RouteScorer(settings) if gives_routes else None
         self._random = np.random.default_rng(0)
         self._learned = self._asked = 0
 
@@ -59,6 +63,8 @@ class Comparison:
         if not len(legs.key) and not len(motions):
             return
         self._pending.settle(tick.time_s, legs)
+        if self.routes:
+            self.routes.settle(tick.time_s, legs)
         self._learned += len(motions)
         for timed in self._predictors.values():
             with timed.learning.running():
@@ -71,11 +77,13 @@ class Comparison:
         cases = motions[rows[:PANEL_OBJECTS]]
         if asked and len(cases):
             self._asked += len(cases)
-            paths = []
-            for timed in self._predictors.values():
+            paths = {}
+            for name, timed in self._predictors.items():
                 with timed.predicting.running():
-                    paths.append(timed.predictor.predict(cases))
-            self._pending.enter(tick.time_s, cases, paths, scored)
+                    paths[name] = timed.predictor.predict(cases)
+            self._pending.enter(tick.time_s, cases, list(paths.values()), scored)
+            if self.routes:
+                self.routes.enter(tick.time_s, cases, paths[METHOD.name], scored)
 
     def method_scores(self) -> list[MethodScore]:
         scored = zip(self._predictors.items(), self._pending.finish(), strict=True)

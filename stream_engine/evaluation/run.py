@@ -17,6 +17,7 @@ from stream_engine.evaluation.arrivals import SCORED_EVENTS, ArrivalScorer, Arri
 from stream_engine.evaluation.comparison import Comparison, MethodScore
 from stream_engine.evaluation.destinations import DestinationScore
 from stream_engine.evaluation.forecasts import ForecastEvaluation, ForecastScore
+from stream_engine.evaluation.routes import RouteScores
 from stream_engine.feeds.files import FileFeed
 
 _DEFAULT_SAMPLE_PINGS = 200_000
@@ -29,6 +30,7 @@ class EvaluationScores(TypedDict):
     methods: list[MethodScore]
     destinations: list[DestinationScore]
     forecasts: list[ForecastScore]
+    routes: NotRequired[RouteScores]
     arrivals: NotRequired[ArrivalScores]
 
 
@@ -107,6 +109,8 @@ class Evaluation:
         if rejected := rejected + len(feed.rejects):
             self.notes.append(f"Rejected {rejected:,} pings. `inspect` says why.")
         scores = self._scores(comparison)
+        if comparison.routes and scores["methods"]:
+            scores["routes"] = comparison.routes.finish()
         if self._arrivals:
             scores["arrivals"] = scorer.scores()
         return scores

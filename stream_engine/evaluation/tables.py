@@ -13,12 +13,15 @@ from stream_engine.evaluation.comparison import MethodScore
 from stream_engine.evaluation.destinations import DestinationScore
 from stream_engine.evaluation.forecasts import ForecastScore
 from stream_engine.evaluation.pages import EventScore, PageScores
+from stream_engine.evaluation.routes import RouteScores
 from stream_engine.evaluation.run import EvaluationScores
 
 
 def tables_of(scores: EvaluationScores) -> Iterator[Table]:
     if scores["methods"]:
         yield from _method_tables(scores["methods"], scores["interval_s"])
+    if "routes" in scores:
+        yield from _route_tables(scores["routes"], scores["interval_s"])
     if scores["destinations"]:
         yield _destination_table(scores["destinations"])
     if scores["forecasts"]:
@@ -30,9 +33,8 @@ def tables_of(scores: EvaluationScores) -> Iterator[Table]:
 def _method_tables(methods: Sequence[MethodScore], interval_s: int) -> Iterator[Table]:
     """One for each of the first, the middle and the last horizon, with the best method first."""
     horizons = methods[0]["horizons"]
-    for index in sorted({0, (len(horizons) - 1) // 2, len(horizons) - 1}):
-        ahead_s, cases = horizons[index]["ticks"] * interval_s, horizons[index]["cases"]
-        ahead = f"{ahead_s} s" if ahead_s % 60 else f"{ahead_s // 60} min"
+    for index in _first_middle_last(horizons):
+        ahead, cases = _ahead(horizons[index]["ticks"] * interval_s), horizons[index]["cases"]
         headers = ("Error m", "Time s", "Rate", "Precision", "Recall", "Radius", "Cost µs")
         table = _table(f"{ahead} ahead, {cases:,} cases", "Method", *headers)
         for method in sorted(methods, key=lambda each: each["horizons"][index]["distance_error_m"]):
@@ -45,6 +47,37 @@ def _method_tables(methods: Sequence[MethodScore], interval_s: int) -> Iterator[
                 _whole(method["cost_us"]),
             )
         yield table
+
+
+def _route_tables(scores: RouteScores, interval_s: int) -> Iterator[Table]:
+    headers = ("Cases", "Routes", "Path", "Likeliest", "Nearest", "Best", "Best / path")
+    table = _table("Error of the routes in metres", "Ahead", *headers)
+    for index in _first_middle_last(scores["horizons"]):
+        score = scores["horizons"][index]
+        path_m, best_m = score["path_error_m"], score["best_error_m"]
+        table.add_row(
+            _ahead(score["ticks"] * interval_s),
+            _whole(score["cases"]),
+            f"{score['routes']:.1f}",
+            *map(_whole, (path_m, score["likeliest_error_m"], score["nearest_error_m"], best_m)),
+            f"{best_m / path_m:.2f}" if path_m else "-",
+        )
+    yield table
+    if scores["probabilities"]:
+        table = _table("Probabilities of the routes", "Stated", "Were the nearest", "Routes")
+        for band in scores["probabilities"]:
+            table.add_row(
+                *map(_percent, (band["stated"], band["observed"])), _whole(band["routes"])
+            )
+        yield table
+
+
+def _first_middle_last(horizons: Sequence[object]) -> list[int]:
+    return sorted({0, (len(horizons) - 1) // 2, len(horizons) - 1})
+
+
+def _ahead(seconds: int) -> str:
+    return f"{seconds} s" if seconds % 60 else f"{seconds // 60} min"
 
 
 def _destination_table(scores: Sequence[DestinationScore]) -> Table:

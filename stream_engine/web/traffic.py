@@ -81,13 +81,21 @@ def _paths(keys: Keys, places: Ints32, predicted: PredictedPaths | None) -> dict
     count = min(horizon, MAX_POINTS_PER_PATH, MAX_PATH_POINTS // max(len(rows), 1))
     steps = np.arange(1, count + 1) * horizon // count
     points = _units(predicted.path[rows[:, None], steps])
-    return {
+    paths: dict[str, Any] = {
         "steps": steps,
         "object_gaps": np.diff(objects, prepend=0),
         "moves": np.diff(points, axis=1, prepend=places[objects, None]).ravel(),
         "radius_m": np.rint(predicted.radius_m[rows[:, None], steps]).astype(np.int32).ravel(),
         "percent": np.rint(100 * predicted.probability[rows, horizon]).astype(np.int32),
     }
+    if predicted.routes is not None and predicted.route_probability is not None:
+        # Three percentages for each path, and a run of moves for each that is not 0.
+        percent = np.rint(100 * predicted.route_probability[rows]).astype(np.int32)
+        path, route = np.nonzero(percent)
+        points = _units(predicted.routes[rows[path, None], route[:, None], steps])
+        moves = np.diff(points, axis=1, prepend=places[objects[path], None])
+        paths["routes"] = {"percent": percent.ravel(), "moves": moves.ravel()}
+    return paths
 
 
 def _units(degrees: Floats | Floats32) -> Ints32:

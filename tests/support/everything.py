@@ -32,7 +32,7 @@ def everything_on(only=None):
     routes = json.dumps({"type": "FeatureCollection", "features": streets}).encode()
     sections = {
         "watch": {"routes": FileContent("routes.json", routes)},
-        "prediction": {"explain": True},
+        "prediction": {"explain": True, "routes": True},
         "classification": {"model": speed_model()},
         **{kind: {"enabled": True} for kind in ("convoy", "flock", "swarm")},
     }

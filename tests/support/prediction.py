@@ -38,6 +38,19 @@ def pings_of(rows, origin=ORIGIN, attribute="line"):
     return Pings.of(ids, time_us, lon, lat, attributes=attributes)
 
 
+@cache
+def fork_pings(cars=150):
+    """A car a minute drives east to the origin. There 7 in 10 turn north, and the others south."""
+    random, rows = np.random.default_rng(0), []
+    for car in range(cars):
+        side = 1 if 3 * car % 10 < 7 else -1
+        start_s, speed_m_s = 60 * car + random.uniform(0, 60), random.uniform(7, 9)
+        for second in range(0, 1500, 20):
+            past_m = speed_m_s * second - 4000
+            rows.append((f"car-{car}", start_s + second, min(past_m, 0), side * max(past_m, 0)))
+    return pings_of([row for row in rows if row[1] <= 60 * cars])
+
+
 def metres(points, origin=ORIGIN):
     """`[lon, lat]` rows as offsets from the origin."""
     lon, lat = np.array(points, np.float64).reshape(-1, 2).T.copy()

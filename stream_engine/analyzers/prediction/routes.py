@@ -58,8 +58,9 @@ class Routes(NamedTuple):
         return np.where(self.probability[:, :, None] > 0, error_m, np.float32(np.inf))
 
     def nearest(self, truth_m: Floats32) -> Ints:
-        error_m = self.errors_m(truth_m)[:, :, 1:]
-        return np.asarray((error_m / np.arange(1, truth_m.shape[1])).sum(axis=2).argmin(axis=1))
+        """For each object, over the steps that are known."""
+        error_m = self.errors_m(truth_m)[:, :, 1:] / np.arange(1, truth_m.shape[1])
+        return np.asarray(np.nansum(error_m, axis=2).argmin(axis=1))
 
 
 class OpenCases:

@@ -121,7 +121,8 @@ class Follower {
     if (!fix || !this.#keepsInView) return;
     const at = basemap.latLng([fix.lon, fix.lat]);
     if (this.#zooms) {
-      const ahead = fix.isPresent ? fix.path.map(({ lon, lat }) => at.distanceTo(basemap.latLng([lon, lat]))) : [];
+      const points = fix.isPresent ? [...fix.path, ...(fix.routes ?? []).flatMap((route) => route.points)] : [];
+      const ahead = points.map(({ lon, lat }) => at.distanceTo(basemap.latLng([lon, lat])));
       const zoom = map.getBoundsZoom(at.toBounds(2.5 * Math.max(1, ...ahead)));
       basemap.goTo(at, Math.min(zoom, Math.max(FOLLOW_ZOOM, map.getZoom())));
     } else if (!map.getBounds().pad(-edgeShare).contains(at)) {
@@ -142,8 +143,10 @@ class Follower {
     const { traffic, doc, frame } = this.view, { fix, earlier } = this.marks, end = fix?.path?.at(-1);
     const missM = earlier && L.latLng(fix).distanceTo(L.latLng(earlier.path.at(-1)));
     const key = (tone, text) => el(`span.key.${tone}`, {}, text);
+    const percents = fix?.routes?.map(({ percent }) => `${percent}%`);
     return [
-      end ? key("path", `Predicted route, ${traffic.paths.percent[traffic.pathOf[row]]}% likely. ` +
+      percents && (percents.length ? key("route", `Routes taken from here before: ${percents.join(", ")} likely.`) : "No route is known from here."),
+      end ? key("path", (percents ? "Best single guess. " : `Predicted route, ${traffic.paths.percent[traffic.pathOf[row]]}% likely. `) +
         `In ${duration(end.ticks * doc.interval_s)} it is within ${distance(end.radiusM)} of the end, 4 times in 5.`) : "No predicted route is shown.",
       earlier && key("earlier", `Predicted ${duration(frame.time_s - earlier.madeS)} earlier: off by ${distance(missM)}.`),
       this.marks.trail.length > 1 && key("trail", `Where it went in the last ${duration(frame.time_s - this.marks.trail[0].timeS)}.`),

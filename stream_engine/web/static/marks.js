@@ -1,6 +1,8 @@
 // What stands out among the objects: the selected incident's members, and the object that is
 // followed or pointed at. It has its own canvas, so that pointing does not redraw all objects.
 
+const LABEL_PX = { width: 40, height: 20 };
+
 class MarkLayer {
   constructor(view) {
     this.view = view;
@@ -55,9 +57,48 @@ class MarkLayer {
     strokeLine(pen, sight, path);
     traceDiscs(pen, sight, path, () => 2.5);
     pen.fill();
-    Object.assign(pen, { fillStyle: colour(fix.isPresent ? "text" : "ground"), strokeStyle: colour(fix.isPresent ? "ground" : "text") });
+    const routes = (fix.isPresent && fix.routes) || [];
+    this.#drawRoutes(pen, sight, routes);
+    Object.assign(pen, { fillStyle: colour(fix.isPresent ? "text" : "ground"), strokeStyle: colour(fix.isPresent ? "ground" : "text"), lineWidth: 2 });
     traceDiscs(pen, sight, [fix], () => 7);
     pen.fill();
     pen.stroke();
+    this.#labelRoutes(pen, sight, routes, fix);
+  }
+
+  /** A likelier route is wider. Each has a dark edge, so that it shows where it lies on another. */
+  #drawRoutes(pen, sight, routes) {
+    pen.fillStyle = colour("route");
+    for (const { percent, points } of routes) {
+      const width = 1.5 + percent / 18;
+      for (const [tone, lineWidth] of [["ground", width + 2], ["route", width]]) {
+        Object.assign(pen, { strokeStyle: colour(tone), lineWidth });
+        strokeLine(pen, sight, points);
+      }
+      traceDiscs(pen, sight, points.slice(-1), () => 2 + width / 2);
+      pen.fill();
+    }
+  }
+
+  /** At a route's last point in sight: above it, or wherever covers no other label nor the object. */
+  #labelRoutes(pen, sight, routes, fix) {
+    const { width, height } = LABEL_PX, inPixels = ({ x, y }) => ({ x: sight.x(x), y: sight.y(y) });
+    const fits = ({ x, y }) => x > width && x < sight.width - width && y > 2 * height && y < sight.height - 2 * height;
+    const taken = [inPixels(fix)], isFree = ({ x, y }) => taken.every((at) => Math.abs(at.x - x) >= width || Math.abs(at.y - y) > height);
+    Object.assign(pen, { font: `bold 13px ${getComputedStyle(document.body).fontFamily}`, textAlign: "center", textBaseline: "middle" });
+    for (const { percent, points } of routes) {
+      const end = points.map(inPixels).findLast(fits);
+      if (!end) continue;
+      const places = [[0, -17], [0, 17], [-28, 0], [28, 0], [0, -39], [0, 39]].map(([x, y]) => ({ x: end.x + x, y: end.y + y }));
+      const at = places.find(isFree) ?? places[0];
+      taken.push(at);
+      pen.fillStyle = colour("route");
+      pen.beginPath();
+      pen.roundRect(at.x - width / 2, at.y - height / 2, width, height, 5);
+      pen.fill();
+      pen.stroke();
+      pen.fillStyle = colour("ground");
+      pen.fillText(`${percent}%`, at.x, at.y + 1);
+    }
   }
 }

@@ -4,7 +4,7 @@ const TRAIL_FRAMES = 30;
 
 /** What a frame knows of the object in a row. */
 function fixOf(traffic, row, timeS) {
-  return { ...traffic.point(row), timeS, seenS: timeS - traffic.ageS[row], path: traffic.path(row) };
+  return { ...traffic.point(row), timeS, seenS: timeS - traffic.ageS[row], path: traffic.path(row), routes: traffic.routes(row) };
 }
 
 class Trail {

@@ -6,6 +6,7 @@ function unpack(packed) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+const MAX_ROUTES = 3;
 const EQUATOR_M = 40030229;
 const mercatorX = (lon) => lon / 360 + 0.5;
 
@@ -66,6 +67,18 @@ class Traffic {
       points.push({ ...pointAt(lon, lat), ticks, radiusM, radius });
     });
     return points;
+  }
+
+  /** The object's routes as `{ percent, points }`, the likeliest first. Null if the frame has none. */
+  routes(row) {
+    if (this.pathOf[row] < 0 || !this.paths.routes) return null;
+    const { steps, routes: { percent, moves } } = this.paths, first = MAX_ROUTES * this.pathOf[row];
+    let move = 2 * steps.length * percent.slice(0, first).filter(Boolean).length;
+    return percent.slice(first, first + MAX_ROUTES).filter(Boolean).map((each) => {
+      let lon = this.lon[row], lat = this.lat[row];
+      const next = () => pointAt((lon += moves[move++] / this.unitsPerDegree), (lat += moves[move++] / this.unitsPerDegree));
+      return { percent: each, points: [this.point(row), ...steps.map(next)] };
+    });
   }
 }
 
