@@ -58,7 +58,7 @@ class Replay(Iterator[dict[str, Any]]):
 
         Args:
             only: Keep the events whose names begin so, such as `gathering.closed`.
-            view: `incidents`, `members` or `steps`. Without one, a row is an event.
+            view: `incidents`, `members`, `steps` or `routes`. Without one, a row is an event.
         """
         table = self._table(only, view)
         return pl.concat([table.schema.to_frame(), *table.batches(self._recording.steps())])

@@ -1,6 +1,6 @@
 """Path prediction, with no other analyzer."""
 
-from typing import Any
+from typing import Any, Literal
 
 from stream_engine.api import SettingsLike, settings_of
 from stream_engine.core.errors import InputError
@@ -15,18 +15,25 @@ from stream_engine.results.warning import warn
 from stream_engine.tables import Table
 
 
-def predict_paths(pings: object, settings: SettingsLike = None, *, at: TimeLike = None) -> Any:
+def predict_paths(
+    pings: object,
+    settings: SettingsLike = None,
+    *,
+    at: TimeLike = None,
+    view: Literal["steps", "routes"] = "steps",
+) -> Any:
     """Learn from the pings in time order, and tell where each moving object goes next.
 
-    It gives one tick's rows of `replay --view steps`, in the library of `pings`.
+    It gives one tick's rows of `replay --view`, in the library of `pings`.
 
     Args:
         pings: As in `replay`.
         settings: As in `replay`, such as `{"prediction": {"horizon_ticks": 20}}`.
         at: Predict from the last tick up to this time, and not from the last of all.
+        view: A row is a step of a path, or with `prediction.routes` it can be a route.
     """
     validated = settings_of(settings)
-    table = Table(validated, view="steps")
+    table = Table(validated, view=view)
     warn(switched_off(validated, table.selection))
     _, at_us = span_us(None, at, validated.input)
     latest: Events | None = None

@@ -29,8 +29,8 @@ Out = Annotated[
     ),
 ]
 View = Annotated[
-    Literal["incidents", "members", "steps"] | None,
-    typer.Option(help="A row for each incident, each member of a pattern, or each predicted step."),
+    Literal["incidents", "members", "steps", "routes"] | None,
+    typer.Option(help="A row for each incident, member of a pattern, predicted step or route."),
 ]
 Fleet = Annotated[
     str | None,

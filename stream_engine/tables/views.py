@@ -6,6 +6,7 @@ import polars as pl
 
 from stream_engine.analyzers.incidents import events as incidents
 from stream_engine.analyzers.prediction.events import PredictionEvents
+from stream_engine.core.errors import InputError
 from stream_engine.core.events import Event
 from stream_engine.core.settings import Settings
 from stream_engine.tables.columns import Columns, Part
@@ -93,6 +94,10 @@ class Steps(View):
 
 class Routes(View):
     """One row for each route of each prediction, the likeliest first."""
+
+    def __init__(self, settings: Settings) -> None:
+        if not settings.value_of("prediction.routes"):
+            raise InputError("The view routes needs prediction.routes = true.")
 
     def reads(self, columns: Columns) -> bool:
         return columns.name == PredictionEvents.name

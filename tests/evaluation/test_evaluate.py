@@ -89,6 +89,20 @@ def test_the_default_wins_and_the_model_is_scored_only_on_what_it_has_not_seen(
     assert "semi_lazy" in plot.read_text()
 
 
+def test_routes_are_scored_on_the_same_cases_as_the_path(city_file):
+    options = ("evaluate", city_file, "--method", "semi_lazy", "--set", "prediction.routes=true")
+    report = orjson.loads(run(*options, "--json"))
+    path, routes = report["methods"][0]["horizons"][4], report["routes"]["horizons"][4]
+    assert routes["cases"] == path["cases"]
+    assert routes["path_error_m"] == pytest.approx(path["distance_error_m"], rel=1e-4)
+    assert routes["best_error_m"] < routes["nearest_error_m"] < routes["likeliest_error_m"]
+    bands = report["routes"]["probabilities"]
+    stated, observed = (sum(b["routes"] * b[n] for b in bands) for n in ("stated", "observed"))
+    assert stated == pytest.approx(observed)
+    assert bands[0]["observed"] < 0.25 < 0.75 < bands[-1]["observed"]
+    assert "Best / path" in run(*options)
+
+
 def test_the_table_has_the_first_middle_and_last_horizon(city_file):
     text = run("evaluate", city_file, "--method", "stay_put,rmf")
     assert [line.split(",")[0] for line in text.splitlines() if "ahead" in line] == [

@@ -49,6 +49,17 @@ def test_paths_are_those_of_one_tick_of_a_replay(at, minute):
     assert predict_paths(DRIVE, at=at).equals(expected)
 
 
+def test_routes_are_given_on_request():
+    way = [(START_S + 60 * n, 21 + 0.004 * n, 52) for n in range(20)]
+    follower = [(time_s + 900, lon, lat) for time_s, lon, lat in way[:5]]
+    routes = predict_paths(
+        [np.array(way), np.array(follower)], {"prediction": {"routes": True}}, view="routes"
+    )
+    assert routes.select("subject", "route", "probability").rows() == [("1", 0, 1)]
+    with pytest.raises(InputError, match=r"needs prediction\.routes"):
+        predict_paths(DRIVE, view="routes")
+
+
 def test_a_time_before_the_pings_is_refused():
     with pytest.raises(InputError, match="no tick up to 2020"):
         predict_paths(DRIVE, at="2020-01-01")

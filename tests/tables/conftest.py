@@ -11,7 +11,8 @@ DATE_LINE = (180.0, -17.0)
 
 @pytest.fixture(scope="session")
 def settings():
-    return settings_for(circle('=Suva, "Ø"', 500, DATE_LINE), convoy={"enabled": True})
+    zone = circle('=Suva, "Ø"', 500, DATE_LINE)
+    return settings_for(zone, convoy={"enabled": True}, prediction={"routes": True})
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +21,7 @@ def events(settings):
     frames = [
         {f"moored-{n}": place(10 * n - 100, 7 * (n % 3), DATE_LINE) for n in range(20)}
         | {f"@ferry-{n}": place(300 * minute - 6000, 3000 + 20 * n, DATE_LINE) for n in range(6)}
+        | {"follower": place(300 * minute - 9900, 3000, DATE_LINE)}
         for minute in range(40)
     ]
     steps = Engine(settings, Selection()).run([pings_of(frames)])

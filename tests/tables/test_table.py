@@ -80,6 +80,21 @@ def test_a_step_is_one_row(settings, events):
     ]
 
 
+def test_a_route_is_one_row(settings, events):
+    rows = Table(settings, view="routes").frame(events)
+    routes = [
+        (event.subject, number, route)
+        for event in named(events, "prediction")
+        for number, route in enumerate(event.data["routes"])
+    ]
+    assert routes
+    assert rows.select("subject", "route", "probability").rows() == [
+        (subject, number, route["probability"]) for subject, number, route in routes
+    ]
+    lines = pl.Series([route["path"]["coordinates"] for *_, route in routes])
+    assert rows["geometry"].to_list() == geometry.of_lines(lines).to_list()
+
+
 def test_an_event_that_kafka_carried_in_parts_is_one(events):
     [event] = named(events, "gathering.closed")
     large = event._replace(data={**event.data, "participators": [f"{n:060}" for n in range(9_000)]})
