@@ -148,14 +148,13 @@ def test_a_checkpoint_from_other_settings_keeps_what_is_valid(change, predicts_a
     ],
 )
 def test_odd_settings_still_give_finite_paths(method, snapshot, prediction):
-    settings = validate_settings(
-        {"snapshot": snapshot, "prediction": prediction | {"method": method}}
-    )
+    prediction = prediction | {"method": method, "routes": method == "semi_lazy"}
+    settings = validate_settings({"snapshot": snapshot, "prediction": prediction})
     city = City(20, duration_s=30 * snapshot["interval_s"], events=False)
     analyzer, count = PathPrediction(settings, Selection()), 0
     for tick in ticks_of(city.batches(), settings):
         count += len(analyzer.advance(tick))
-        assert all(np.isfinite(column).all() for column in analyzer.provide())
+        assert all(column is None or np.isfinite(column).all() for column in analyzer.provide())
     assert count > 100
 
 

@@ -62,8 +62,8 @@ def routes_of(stored: Array, terms: Floats32, futures: Floats32, ahead: Floats32
     is_route = _are_distinct(paths[each, chosen]) & is_candidate[each, chosen]
     unless_dropped = np.where(is_route, np.float32(0), _FAR)[:, :, None]
 
-    places = np.arange(_PLACES_PER_TICK * stored.shape[2] + _OPTIONS, dtype=np.float32)
-    ticks = np.tile(places / np.float32(_PLACES_PER_TICK), (len(ahead), 1))
+    places = np.arange(_PLACES_PER_TICK * stored.shape[2] + _OPTIONS)
+    ticks = np.tile((places / _PLACES_PER_TICK).astype(np.float32), (len(ahead), 1))
     places_m = _along(lines[each, chosen], ends[each, chosen], ticks).swapaxes(2, 3).copy()
     nearest = (distances[each, chosen] + unless_dropped).argmin(axis=1)
     offset_m = _paced(places_m, futures, weight, nearest, ahead)
