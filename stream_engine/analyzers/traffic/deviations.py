@@ -48,7 +48,7 @@ class DeviationTracker:
         self._path: Floats32 = np.empty((0, _STEPS, 2), np.float32)
 
     def advance(self, tick: Tick, movement: Movement, paths: PredictedPaths | None) -> Surprises:
-        pings, missed = tick.pings, movement.missed
+        pings, absences = tick.pings, movement.absences
         rows, is_predicted = find_keys(self._key, pings.key)
         is_predicted[:-1] &= pings.key[:-1] != pings.key[1:]  # An object's last ping speaks for it.
         rows[~is_predicted] = -1
@@ -56,10 +56,10 @@ class DeviationTracker:
         deviations = _compare(
             self._path, rows, steps, movement.from_xyz, movement.xyz, self._scale.cell_m
         )
-        rows, is_predicted = find_keys(self._key, missed.key)
+        rows, is_predicted = find_keys(self._key, absences.missed_key)
         rows[~is_predicted] = -1
-        steps = (missed.due_s - self._time_s) / self._scale.tick_s
-        held_xyz = missed.from_xyz
+        steps = (absences.missed_due_s - self._time_s) / self._scale.tick_s
+        held_xyz = absences.missed_from_xyz
         silent = _compare(self._path, rows, steps, held_xyz, held_xyz, self._scale.cell_m)
         self._time_s = tick.time_s
         self._key = paths.key.copy() if paths else self._key[:0]

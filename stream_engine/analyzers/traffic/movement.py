@@ -1,4 +1,4 @@
-"""Turns real pings into passes, stands and silences. Held positions play no part.
+"""Turns real pings into passes, stands and absences. Held positions play no part.
 
 A ping is a *pass* when it lies half a cell or more from the object's last pass. Its weight is the
 part of a block's side that the object covered, at most 1. So the weights in a block add up to about
@@ -29,6 +29,7 @@ _CLEAR_LEGS = 0.75
 """No missing ping is put nearer than this part of a usual leg to a real one."""
 _LATE_LEGS = 1.2
 """A ping has failed to come after this many usual gaps."""
+_OVERDUE_LEGS = 2
 _LONG_LEGS = 3
 """A silence is counted when it reaches this many usual gaps, or else at its end."""
 _MILLING_BLOCKS = 3.0
@@ -59,12 +60,19 @@ class Stands(NamedTuple):
     is_new: Bools
 
 
-class Missed(NamedTuple):
-    """Moving objects whose next ping has just failed to come."""
+class Absences(NamedTuple):
+    """Pings that have not come. The longer a silence must last to count, the surer it is."""
 
-    key: Keys
-    due_s: Floats
-    from_xyz: Floats
+    missed_key: Keys
+    """Moving objects whose next ping has just failed to come, to compare with predicted paths."""
+    missed_due_s: Floats
+    missed_from_xyz: Floats
+    vanished_cell: Keys
+    """Where moving objects were last heard, once for each silence, to find a shadow's edge."""
+    objects: int
+    """Those whose rhythm is known."""
+    overdue: int
+    """How many of those have missed two pings, to tell that the whole feed falters."""
 
 
 class Movement(NamedTuple):
@@ -75,12 +83,7 @@ class Movement(NamedTuple):
     """Of each ping."""
     from_xyz: Floats
     """For each ping, where its object last passed before this tick."""
-    objects: int
-    overdue: int
-    """Of those objects, how many have missed two pings."""
-    vanished: Keys
-    """Where moving objects were last heard before they missed a ping, once for each silence."""
-    missed: Missed
+    absences: Absences
 
 
 class _Tracks(NamedTuple):
@@ -117,31 +120,33 @@ class MovementTracker:
             time_s[standing] - stood_s[standing, 1],
             stood_s[standing, 0] < scale.stand_s,
         )
-        silent_s = tick.time_s - tracks.heard_s
-        is_known = silent_s <= scale.memory_s
-        is_rhythmic = is_known & (tracks.gap_s > 0)
-        is_overdue = is_rhythmic & (silent_s > 2 * tracks.gap_s)
-        late_s = silent_s - _LONG_LEGS * tracks.gap_s
-        is_gone = is_overdue & (late_s > 0) & (late_s <= scale.tick_s)
-        was_moving = is_rhythmic & (tracks.passed_s == tracks.heard_s)
-        gone = cells_of(tracks.xyz[is_gone & was_moving], scale.cell_m)
-        # The pings reach past the tick by the lookahead.
-        past_s = time_s.max(initial=tick.time_s) - tracks.heard_s - _LATE_LEGS * tracks.gap_s
-        late = np.flatnonzero(was_moving & (past_s > 0) & (past_s <= scale.tick_s))
-        due_s = tracks.heard_s[late] + tracks.gap_s[late]
-        missed = Missed(objects["key"][late], due_s, tracks.xyz[late])
-        objects.tidy(is_known)
+        absences = self._absences(tracks, tick.time_s, time_s.max(initial=tick.time_s), vanished)
+        objects.tidy(tick.time_s - tracks.heard_s <= scale.memory_s)
+
         moved = np.flatnonzero(passes.weight)
-        return Movement(
-            Passes._make(column[moved] for column in passes),
-            _hidden(gaps, scale.cell_m),
-            stands,
-            xyz,
-            from_xyz,
+        passes = Passes._make(column[moved] for column in passes)
+        return Movement(passes, _hidden(gaps, scale.cell_m), stands, xyz, from_xyz, absences)
+
+    def _absences(self, tracks: _Tracks, time_s: int, newest_s: float, vanished: Keys) -> Absences:
+        """`newest_s` is the last ping's time, which may be past the tick by the lookahead.
+        `vanished` has the cells of the silences that have already ended."""
+        scale, silent_s = self._scale, time_s - tracks.heard_s
+        is_rhythmic = (silent_s <= scale.memory_s) & (tracks.gap_s > 0)
+        was_moving = is_rhythmic & (tracks.passed_s == tracks.heard_s)
+
+        def just_past(legs: float, silent_s: Floats) -> Ints:
+            past_s = silent_s - legs * tracks.gap_s
+            return np.flatnonzero(was_moving & (past_s > 0) & (past_s <= scale.tick_s))
+
+        late = just_past(_LATE_LEGS, newest_s - tracks.heard_s)
+        gone = just_past(_LONG_LEGS, silent_s)
+        return Absences(
+            self._objects["key"][late],
+            tracks.heard_s[late] + tracks.gap_s[late],
+            tracks.xyz[late],
+            np.append(vanished, cells_of(tracks.xyz[gone], scale.cell_m)),
             int(np.count_nonzero(is_rhythmic)),
-            int(np.count_nonzero(is_overdue)),
-            np.append(vanished, gone),
-            missed,
+            int(np.count_nonzero(is_rhythmic & (silent_s > _OVERDUE_LEGS * tracks.gap_s))),
         )
 
     def save(self) -> State:

@@ -121,9 +121,11 @@ class Picture:
         is_flowing = grid["runs"][:, SLOWED, SEEN] < _SUSPECT_PASSES  # A queue is no usual traffic.
         grid["quarters"][:, 0] += counts.passes[:, 0] * is_flowing
         unproven -= counts.passes
-        if self._silences.falters(movement.objects, movement.overdue, frozen):
+        absences = movement.absences
+        if self._silences.falters(absences.objects, absences.overdue, frozen):
             unproven[:] = _PROOF_PASSES
-        if len(edges := self._silences.shadow_edges(grid, rows, grid.find(movement.vanished))):
+        vanished = grid.find(absences.vanished_cell)
+        if len(edges := self._silences.shadow_edges(grid, rows, vanished)):
             unproven[self._surroundings.around(grid, edges)] = _PROOF_PASSES
         busy = self._surroundings.advance(grid, counts.passes, fleet_passes)
         busy[grid["is_shadowed"]] = 0
