@@ -48,5 +48,6 @@ def command(
     console.print(f"Wrote the {learned}. Use it with --set incidents.routine={out}")
     if days[0] < _DAYS_FOR_A_ROUTINE:
         console.print(
-            "A time of day is fully known after three days. Until then, some is learning."
+            "It takes three days to know a time of day well. With fewer, incidents may be "
+            "assessed as `learning`."
         )
