@@ -1,4 +1,4 @@
-"""What the settings say of how an alert is shown: its link, its clock and its word for objects."""
+"""What the settings say of how an alert is shown: its link and its clock."""
 
 from collections.abc import Callable
 from datetime import UTC, tzinfo
@@ -7,7 +7,6 @@ from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
 
 from stream_engine.alerts.incident_event import IncidentEvent, IncidentFacts
-from stream_engine.alerts.settings import AlertSettings
 from stream_engine.analyzers.incidents.gazetteer import timezone_at
 from stream_engine.analyzers.routine import local_timezone
 from stream_engine.core.fleets import settings_for
@@ -20,7 +19,6 @@ _STREET_ZOOM = 16
 
 class Presentation(NamedTuple):
     map_url: str | None = None
-    noun: str | None = None
     timezone_of: Callable[[str], tzinfo | None] = lambda _: UTC
     """A fleet's, if it is set."""
 
@@ -28,7 +26,6 @@ class Presentation(NamedTuple):
     def of(settings: Settings) -> "Presentation":
         return Presentation(
             _map_url(settings[HttpSettings]),
-            settings[AlertSettings].noun,
             lambda fleet: local_timezone(settings_for(settings, fleet)),
         )
 

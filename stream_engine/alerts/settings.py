@@ -134,8 +134,6 @@ class AlertSettings(Section):
     section = "alerts"
     hooks: dict[HookName, HookSettings] = Field(default={}, max_length=100)
     max_delay_s: float = Field(default=600, ge=0)
-    noun: str | None = Field(default=None, pattern=r"^\S+( \S+)*$", max_length=40)
-    """What alerts call the objects, in the plural."""
     port: int = Field(default=9474, ge=0, le=65_535)
 
     @property

@@ -46,7 +46,7 @@ class _Wording:
         self._notice, self._event, self._facts = notice, notice.event, notice.event.data
         self._zone = shown.timezone(self._facts)
         implied = (noun for name, noun in _NOUNS.items() if name in self._facts.shared)
-        self._noun = shown.noun or next(implied, "objects")
+        self._noun = next(implied, "objects")
         self._has_ended = self._event.name == ENDED
 
     def of_incident(self) -> str:

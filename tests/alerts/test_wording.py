@@ -50,9 +50,9 @@ def link_parts(body):
 
 def test_bunched_buses_are_told_of_plainly():
     script = paged(then("started", **BUNCH), then("ended", **BUNCH, **END))
-    assert [each["summary"] for each in bodies(script, settings={"alerts": {"noun": "buses"}})] == [
-        "2 buses of line 523 are running together near Wola since 14:05 CET.",
-        "The 2 buses of line 523 that ran together near Wola have parted or stopped. "
+    assert [each["summary"] for each in bodies(script)] == [
+        "2 vehicles of line 523 are running together near Wola since 14:05 CET.",
+        "The 2 vehicles of line 523 that ran together near Wola have parted or stopped. "
         "From 14:05 CET to 14:08 CET.",
     ]
 
