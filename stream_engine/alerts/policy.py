@@ -15,6 +15,7 @@ import msgspec
 
 from stream_engine.actions.record import Key
 from stream_engine.actions.register import ActionRegister
+from stream_engine.alerts.filters import NearMisses
 from stream_engine.alerts.incident_event import (
     IncidentEvent,
     as_incident_event,
@@ -79,6 +80,7 @@ class PagingPolicy:
             own = self._times[event.data.fleet]
             own.event_s = max(own.event_s, 0 if event.is_of_object else event.time.timestamp())
         self._actions, self.members = ActionRegister(), MemberLists()
+        self._near_misses = NearMisses(settings[AlertSettings].hooks)
         self._acted_on = set(state.incidents)
         """The incidents whose actions may have changed since the last review."""
         self.has_caught_up = False
@@ -90,6 +92,7 @@ class PagingPolicy:
         self.state.move_past(TOPICS[INCIDENTS], partition, offset)
         if event := read_incident_event(message):
             self._times[event.data.fleet].event_s = event.time.timestamp()
+            self._near_misses.see(event.data)
             self._take(self._with_members(event), now_s)
         else:
             self._metrics.unreadable.inc()
@@ -119,6 +122,7 @@ class PagingPolicy:
             log.warning("Skipped offset %d of partition %d of %s.", offset, partition, topic)
             return
         for event in events:
+            self._near_misses.see(event.data)
             if not (event.key in state.incidents if event.is_end else state.is_wanted(event)):
                 continue
             if event.is_end or len(state.incidents) < MAX_OPEN:

@@ -32,7 +32,7 @@ TOPICS = {
 
 
 def _as_texts(value: object) -> object:
-    """A line or a fleet is often typed as a number."""
+    """A line, a berth or a fleet is often typed as a number."""
     if isinstance(value, list):
         return [str(each) if type(each) is int else each for each in value]
     return str(value) if type(value) is int else value
@@ -54,10 +54,10 @@ class HookSettings(Section):
     shared: dict[str, Annotated[_Names, Field(min_length=1)]] = Field(default={})
     """By attribute, the values of which an incident's members must share one."""
     fleets: _Names = ()
-    zones: TextList = ()
+    zones: _Names = ()
     min_size: int = Field(default=0, ge=0)
     forecasts: bool = False
-    routes: TextList = ()
+    routes: _Names = ()
     object_ids: bool = False
 
     def takes_shared(self, shared: Mapping[str, str]) -> bool:

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from stream_engine.alerts import state as state_module
+from stream_engine.alerts.filters import check_filters
 from stream_engine.alerts.incident_event import read_incident_event
 from stream_engine.alerts.metrics import AlertMetrics
 from stream_engine.alerts.policy import PagingPolicy
@@ -14,6 +15,8 @@ from stream_engine.alerts.state import AlertState
 from stream_engine.configuration import validate_settings
 from stream_engine.core.errors import EngineError, NewerFormatError
 from tests.alerts.stage import incident
+from tests.analyzers.watches.test_watches import STREET, feature, settings_for
+from tests.support.incidents import zone_file
 
 HOUR_S = 3600
 
@@ -75,6 +78,32 @@ def told(messages, **route):
 def test_by_default_unusual_and_learning_incidents_page_once(assessments, expected):
     steps = zip(("started", "updated", "ended"), assessments.split(), strict=True)
     assert told(incident(name, assessment=assessment) for name, assessment in steps) == expected
+
+
+def test_a_filter_warns_once_of_a_value_that_events_nearly_have(caplog):
+    seen = [("Berth 1", "523"), ("Fuel store", "523"), ("Fuel store", "180"), ("Berth 3", "181")]
+    messages = [incident("updated", zone=zone, shared={"line": line}) for zone, line in seen]
+    told(messages, zones=["fuel stor", "Berth 1", 7], shared={"line": [532, 180]})
+    assert caplog.messages == [
+        "alerts.hooks.ops.shared.line has '532', which no event has had yet. Did you mean '523'?",
+        "alerts.hooks.ops.zones has 'fuel stor', which no event has had yet. "
+        "Did you mean 'Fuel store'?",
+    ]
+
+
+def test_a_zone_or_route_that_the_files_lack_is_told_at_the_start(caplog):
+    hook = {"type": "slack", "url": "http://127.0.0.1/", "events": "match.found"}
+    sections = {
+        "alerts": {"hooks": {"ops": hook | {"zones": "Depot, depto", "routes": [5, "Bridge"]}}},
+        "incidents": {"zones": zone_file(name="Depot")},
+        "watch": {"routes": settings_for(feature(STREET, name=5)).watch.routes},
+    }
+    check_filters(validate_settings(sections))
+    assert caplog.messages == [
+        "alerts.hooks.ops.zones has 'depto', which is not in incidents.zones. "
+        "Did you mean 'Depot'?",
+        "alerts.hooks.ops.routes has 'Bridge', which is not in watch.routes.",
+    ]
 
 
 def test_size_and_zone_open_a_page_but_never_close_it():

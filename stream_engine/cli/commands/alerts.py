@@ -20,6 +20,7 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Deliver incidents to webhooks, Alertmanager, Slack and PagerDuty."""
+    from stream_engine.alerts.filters import check_filters
     from stream_engine.alerts.settings import AlertSettings
     from stream_engine.configuration import load_settings
 
@@ -30,23 +31,8 @@ def command(
             "and a URL, as in --set alerts.hooks.ops.type=alertmanager "
             "--set alerts.hooks.ops.url=http://127.0.0.1:9093. See docs/guides/alerts.md."
         )
-    _check_shared(settings)
+    check_filters(settings)
     (_send_test if test else _deliver)(settings)
-
-
-def _check_shared(settings: "Settings") -> None:
-    """A hook that asks for an attribute which no incident carries would never page."""
-    from stream_engine.alerts.settings import AlertSettings
-    from stream_engine.analyzers.incidents.census import Attributes
-
-    known = Attributes.of(settings).candidates
-    for name, hook in settings[AlertSettings].hooks.items():
-        if unknown := sorted(hook.shared.keys() - known):
-            raise InputError(
-                f"alerts.hooks.{name}.shared names {unknown[0]!r}, but incidents can share only "
-                f"{', '.join(known)}. Name any other attribute in input.attributes, for this "
-                "command as for the workers."
-            )
 
 
 def _send_test(settings: "Settings") -> None:
