@@ -6,12 +6,7 @@ from typing_extensions import TypedDict
 from stream_engine.analyzers.prediction.legs import Legs
 from stream_engine.analyzers.prediction.plane import lengths
 from stream_engine.analyzers.prediction.predictor import Paths
-from stream_engine.analyzers.prediction.routes import (
-    OpenCases,
-    RouteCalibration,
-    Routes,
-    with_whole_truth,
-)
+from stream_engine.analyzers.prediction.routes import OpenCases, RouteCalibration, Routes
 from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.analyzers.prediction.tracks import Motions
 from stream_engine.core.settings import Settings
@@ -69,7 +64,7 @@ class RouteScorer:
     def _score(self, cases: State) -> None:
         if cases:
             self._add_errors(cases)
-            self._add_bands(with_whole_truth(cases))
+            self._add_bands(cases)
 
     def _add_errors(self, cases: State) -> None:
         routes, truth_m = Routes.of(cases), cases["truth_m"]
@@ -88,7 +83,7 @@ class RouteScorer:
         self._bands += [np.bincount(bands, each, _BANDS) for each in (None, stated, was_nearest)]
 
     def finish(self) -> RouteScores:
-        self._score(self._open.columns)
+        self._score(self._open.finish())
         horizons = enumerate(self._errors.T.tolist())
         return {
             "horizons": [_errors(step, *sums) for step, sums in horizons if step and sums[0]],

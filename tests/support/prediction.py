@@ -39,7 +39,7 @@ def pings_of(rows, origin=ORIGIN, attribute="line"):
 
 
 @cache
-def fork_pings(cars=150):
+def fork_pings(cars=110):
     """A car a minute drives east to the origin. There 7 in 10 turn north, and the others south."""
     random, rows = np.random.default_rng(0), []
     for car in range(cars):

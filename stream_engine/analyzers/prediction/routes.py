@@ -16,7 +16,7 @@ from stream_engine.analyzers.prediction.legs import Legs, outcomes
 from stream_engine.analyzers.prediction.plane import lengths
 from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.analyzers.prediction.tracks import Motions
-from stream_engine.core.arrays import Array, Floats, Floats32, Ints
+from stream_engine.core.arrays import Array, Bools, Floats, Floats32, Ints
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State, nest, section
 from stream_engine.core.times import US_PER_S
@@ -83,22 +83,25 @@ class OpenCases:
         self.columns = {name: np.concatenate([old[name], added[name]]) for name in added}
 
     def settle(self, time_s: int, legs: Legs) -> State:
-        """Gives the cases that close, if any. Their `truth_m` is NaN at a step that is unknown."""
+        """Gives the cases that close with an outcome. `truth_m` is NaN at an unknown step."""
         if not (cases := self.columns):
             return {}
         key, xyz, time_us = cases["key"], cases["xyz"], cases["time_us"]
         found = outcomes(legs, key, xyz, time_us, self._step_us, self._steps)
         truth_m = cases["truth_m"].copy()  # What was saved must not change.
         truth_m[found.row, found.step] = found.offset_m
-        cases = cases | {"truth_m": truth_m}
-        closes = ~np.isnan(truth_m[:, -1, 0]) | (time_us < time_s * US_PER_S - self._patience_us)
+        self.columns = cases | {"truth_m": truth_m}
+        is_old = time_us < time_s * US_PER_S - self._patience_us
+        return self._close(is_old | ~np.isnan(truth_m[:, -1, 0]))
+
+    def finish(self) -> State:
+        return self._close(np.ones(len(self.columns["key"]), np.bool_)) if self.columns else {}
+
+    def _close(self, closes: Bools) -> State:
+        cases = self.columns
         self.columns = {name: column[~closes] for name, column in cases.items()}
-        return {name: column[closes] for name, column in cases.items()} if closes.any() else {}
-
-
-def with_whole_truth(cases: State) -> State:
-    is_known = ~np.isnan(cases["truth_m"][:, 1:, 0]).any(axis=1)
-    return {name: column[is_known] for name, column in cases.items()}
+        told = closes & ~np.isnan(cases["truth_m"][:, 1:, 0]).all(axis=1)
+        return {name: column[told] for name, column in cases.items()} if told.any() else {}
 
 
 class RouteCalibration:
@@ -119,9 +122,8 @@ class RouteCalibration:
         self._open.add(time_s, motions[rows], lessons)
 
     def settle(self, time_s: int, legs: Legs) -> None:
-        if not (closed := self._open.settle(time_s, legs)):
+        if not (cases := self._open.settle(time_s, legs)):
             return
-        cases = with_whole_truth(closed)
         routes = Routes.of(cases)
         nearest = routes.nearest(cases["truth_m"])
         chances = _normalised(routes.probability ** _POWERS[:, None, None])

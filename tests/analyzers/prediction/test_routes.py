@@ -41,21 +41,21 @@ def off_line(point, line):
 
 
 def slow_routes(ways, futures, weights, ahead):
-    """Places are complex numbers. A way is cut where it is first unknown."""
+    """Places are complex numbers. A way is cut where it is first unknown, and a future is NaN."""
     steps = range(1, len(ahead))
 
     def place(way, ticks):
         return np.interp(ticks, range(len(way)), [0, *way[1:]])
 
     def distance(path, future):
-        return sum(abs(path[k] - future[k]) / k for k in steps)
+        return np.nansum([abs(path[k] - future[k]) / k for k in steps])
 
     def followers(paths):
         nearest = [min(paths, key=lambda n: distance(paths[n], future)) for future in futures]
         return {n: [m for m, each in enumerate(nearest) if each == n] for n in paths}
 
     def is_near(start, end, *_):
-        return off_line(0, [2 * start - end, end]) <= 200 + abs(end - start) / 2
+        return off_line(0, [2 * start - end, end]) <= 300 + abs(end - start)
 
     def length(path):
         return sum(abs(b - a) for a, b in pairwise(path))
@@ -75,7 +75,7 @@ def slow_routes(ways, futures, weights, ahead):
     if not chosen:
         return []
     kept, groups = {}, followers({n: paths[n] for n in chosen.values()})
-    for n in sorted(groups, key=lambda n: -weights[groups[n]].sum()):
+    for n in sorted(groups, key=lambda n: (np.isnan(futures[n, -1]), -weights[groups[n]].sum())):
         if not any(alike(paths[n], other) for other in kept.values()):
             kept[n] = paths[n]
     for n, group in followers(kept).items():
@@ -83,7 +83,8 @@ def slow_routes(ways, futures, weights, ahead):
         for k in steps:
             first = max(quarter, math.floor(4 * ahead[k]) - 16)
             options = place(ways[n], np.arange(first, first + 32) / 4)
-            best = np.argmin(abs(options[:, None] - futures[group, k]) @ weights[group])
+            apart = np.nan_to_num(abs(options[:, None] - futures[group, k]))
+            best = np.argmin(apart @ weights[group])
             kept[n].append(options[best])
             quarter = first + best
     shares = [
@@ -107,7 +108,7 @@ def test_the_routes_are_those_of_a_slow_twin():
     futures = random.normal(0, 40, (steps, 3, 32, queries)).astype(np.float32)
     futures[:, :2, :31] += unpack(stored)[:, :, 1 : steps + 1].transpose(2, 3, 1, 0)
     futures[:, 2] = random.uniform(0, 1, (32, queries)) ** 3
-    stored[:, 5:9, -1], stored[:, :3, 3:], futures[2:, 2, :3] = UNKNOWN, UNKNOWN, 0
+    stored[:, 5:9, -1], stored[:, :3, 5:], futures[4:, 2, :3] = UNKNOWN, UNKNOWN, 0
 
     found, counts = routes_of(stored, terms, futures, ahead), set()
     for query in range(queries):
@@ -115,8 +116,9 @@ def test_the_routes_are_those_of_a_slow_twin():
             (unpack(way[way[:, 0] != UNKNOWN]) - terms[n, 0, :, query]) @ (1, 1j)
             for n, way in enumerate(stored[query])
         ]
-        east, north, weight = futures[:, :, :31, query].transpose(1, 2, 0).astype(float)
-        expected = slow_routes(ways, east + 1j * north, weight.min(axis=1) ** 0.5, ahead[query])
+        east, north, weight = futures[..., query].transpose(1, 2, 0).astype(float)
+        foretold = np.where(weight > 0, east + 1j * north, np.nan)
+        expected = slow_routes(ways, foretold, weight[:, 1] ** 0.5, ahead[query])
         counts.add(len(expected))
         shares = [share for share, _ in expected] + [0] * (3 - len(expected))
         np.testing.assert_allclose(found.probability[query], shares, atol=1e-5)
@@ -129,8 +131,8 @@ def test_the_routes_are_those_of_a_slow_twin():
 def at_the_fork():
     """The predictions of the last hour, each with where its object is."""
     analyzer = PathPrediction(ON, Selection())
-    events = [list(analyzer.advance(tick)) for tick in ticks_of([fork_pings()])]
-    late = (event.data for tick in events[-80:-20] for event in tick)
+    events = [analyzer.advance(tick) for tick in ticks_of([fork_pings()])]
+    late = (event.data for tick in events[-60:] for event in tick)
     return [(metres(data["path"]["coordinates"])[0], data) for data in late]
 
 

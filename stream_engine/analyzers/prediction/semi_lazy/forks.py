@@ -1,12 +1,14 @@
 """Up to three routes for an object, each along the way that one of its references really went.
 
-Only references whose future is known to the horizon take part. Paths are compared by the distance
-that `routes.py` defines.
+Paths are compared by the distance that `routes.py` defines, over the steps that a reference knows.
+The motion model counts as one more reference, but is never a candidate.
 
-1. A *candidate* is a reference that passed near the object. Its *line* is its way, where it was.
+1. A *candidate* is a reference that passed near the object. Its *line* is its way, where it
+   was, as far as that is known.
 2. Three are chosen so that the references' weighted distance to the nearest of them is least. This
    is k-medoids: one at a time, and then each once more, given the other two.
-3. Of two that follow the same road and get about as far, the lighter one is dropped.
+3. Of two that follow the same road and get about as far, one is dropped: the one whose line
+   ends before the horizon, or else the lighter.
 4. Each route keeps to its line, but takes its pace from all references that are nearest to it.
 5. Its probability, before calibration, is their share of the weight.
 
@@ -24,8 +26,8 @@ from stream_engine.analyzers.prediction.semi_lazy.index import REFERENCES
 from stream_engine.core.arrays import Array, Bools, Floats32, Ints
 from stream_engine.core.kernel import kernel
 
-_NEAR_M, _NEAR_TICKS = 200, 0.5
-"""A candidate passed within so many metres, plus this share of what it covered in a tick."""
+_NEAR_M, _NEAR_TICKS = 300, 1
+"""A candidate passed within so many metres, plus what it covered in so many ticks."""
 _ROAD_M, _ROAD_TICKS = 50, 0.4
 """Likewise, how far apart two lines on one road can be: with a point a tick, they cut corners."""
 _AS_FAR = 0.5
@@ -47,8 +49,7 @@ def routes_of(stored: Array, terms: Floats32, futures: Floats32, ahead: Floats32
     """
     futures, each = futures.transpose(3, 0, 1, 2).copy(), np.arange(len(ahead))[:, None]
     # The root, as the weights for one path favour the few most similar references too much.
-    weight = np.sqrt(futures[:, 1:, 2].min(axis=1))
-    weight[:, REFERENCES] = 0  # The motion model knows no roads.
+    weight = np.sqrt(futures[:, 1, 2])
     lines = unpack(stored) - terms[:REFERENCES, 0].transpose(2, 0, 1).copy()[:, :, None]
     is_candidate = (weight[:, :REFERENCES] > 0) & _passes_near(lines[:, :, 0], lines[:, :, 1])
     lines[:, :, 0] = 0
@@ -57,8 +58,8 @@ def routes_of(stored: Array, terms: Floats32, futures: Floats32, ahead: Floats32
     paths = _along(lines, ends, ahead)
     distances = _distances(paths, futures)
     chosen = _medoids(distances, weight, is_candidate)
-    heaviest_first = np.argsort(-_shares(distances[each, chosen], weight), kind="stable")
-    chosen = chosen[each, heaviest_first]
+    ends_early = futures[each, -1, 2, chosen] == 0
+    chosen = chosen[each, np.lexsort((-_shares(distances[each, chosen], weight), ends_early))]
     is_route = _are_distinct(paths[each, chosen]) & is_candidate[each, chosen]
     unless_dropped = np.where(is_route, np.float32(0), _FAR)[:, :, None]
 
@@ -107,18 +108,20 @@ def _along(lines: Floats32, ends: Ints, ticks: Floats32) -> Floats32:
 
 @kernel
 def _distances(paths: Floats32, futures: Floats32) -> Floats32:
-    """`[query, path, reference]`, from the futures as `[query, step, axis, reference]`."""
+    """`[query, path, reference]`, from the futures as `[query, step, 3, reference]`."""
     distances = np.zeros((len(paths), paths.shape[1], futures.shape[3]), np.float32)
     for query in range(len(paths)):
         for path in range(paths.shape[1]):
             sums = distances[query, path]
             for step in range(1, paths.shape[2]):
                 easts, norths = futures[query, step, 0], futures[query, step, 1]
+                weights = futures[query, step, 2]
                 x, y = paths[query, path, step, 0], paths[query, path, step, 1]
                 share = np.float32(1 / step)
                 for reference in range(len(sums)):
                     east, north = easts[reference] - x, norths[reference] - y
-                    sums[reference] += share * np.sqrt(east * east + north * north)
+                    is_known = np.float32(weights[reference] > 0)
+                    sums[reference] += is_known * share * np.sqrt(east * east + north * north)
     return distances
 
 
@@ -204,8 +207,8 @@ def _paced(
                 first = min(max(place, due - _OPTIONS // 2), last_first)
                 easts, norths = places_m[query, route, 0, first:], places_m[query, route, 1, first:]
                 totals[:] = 0
-                for reference in range(REFERENCES):
-                    if nearest[query, reference] == route:
+                for reference in range(weight.shape[1]):
+                    if nearest[query, reference] == route and futures[query, step, 2, reference]:
                         x = futures[query, step, 0, reference]
                         y = futures[query, step, 1, reference]
                         share = weight[query, reference]
