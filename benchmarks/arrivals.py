@@ -47,7 +47,7 @@ def random_circles(pings: Pings, count: int, seed: int) -> list[tuple[float, flo
     return [(float(pings.lon[row]), float(pings.lat[row]), 100) for row in rows]
 
 
-def settings_with(circles: Sequence[tuple[float, float, int]], arrivals: bool = True) -> Settings:
+def zones_json(circles: Sequence[tuple[float, float, int]], arrivals: bool = True) -> bytes:
     features = [
         {
             "geometry": {"type": "Point", "coordinates": [lon, lat]},
@@ -55,7 +55,11 @@ def settings_with(circles: Sequence[tuple[float, float, int]], arrivals: bool = 
         }
         for number, (lon, lat, radius_m) in enumerate(circles)
     ]
-    zones = FileContent("zones.geojson", orjson.dumps({"features": features}))
+    return orjson.dumps({"features": features})
+
+
+def settings_with(circles: Sequence[tuple[float, float, int]], arrivals: bool = True) -> Settings:
+    zones = FileContent("zones.geojson", zones_json(circles, arrivals))
     return validate_settings({"incidents": {"zones": zones}})
 
 

@@ -2,6 +2,7 @@
 Streams merely decoding the same topic, and beside itself with aiokafka's own parsing of records.
 Each has one core. QUIX_PYTHON names a Python that has `quixstreams`."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -19,7 +20,6 @@ from tests.support.kafka import create_topic, produce
 from tests.support.pipeline import Pipeline
 
 OBJECTS = 33_000
-MINUTES = 60
 ONLY_GATHERINGS = {"prediction.enabled": False, "incidents.enabled": False}
 FAUST_PINGS = 100_000
 """Faust reads only so many, to save time."""
@@ -55,8 +55,8 @@ def peer_seconds(python: str, peer: str, pipeline: Pipeline, count: int) -> floa
     return float(done.stdout.split()[-1])
 
 
-def main() -> None:
-    city = City(OBJECTS, duration_s=MINUTES * 60, ping_interval_s=60)
+def main(minutes: int) -> None:
+    city = City(OBJECTS, duration_s=minutes * 60, ping_interval_s=60)
     pings = Pings.concat(list(city.batches()))
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -80,7 +80,7 @@ def main() -> None:
             f"{1 - ours_us / stock_us:.0%} less",
         )
         for name, python, peer, count in (
-            ("Faust", sys.executable, "faust", FAUST_PINGS),
+            ("Faust", sys.executable, "faust", min(FAUST_PINGS, len(pings))),
             ("Quix Streams", os.environ.get("QUIX_PYTHON", sys.executable), "quix", len(pings)),
         ):
             peer_us = 1e6 * peer_seconds(python, peer, pipeline, count) / count
@@ -93,4 +93,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=int, default=60, help="At least 20, for a gathering.")
+    main(**vars(parser.parse_args()))

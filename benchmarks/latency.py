@@ -4,7 +4,7 @@ A tick has closed when its first record in the tick log is stamped. Its events a
 consumer of committed records sees the last. Two workers and the broker share the cores.
 """
 
-import sys
+import argparse
 import time
 
 import numpy as np
@@ -15,14 +15,12 @@ from stream_engine.kafka.layout import Layout
 from stream_engine.kafka.storage.frames import read_label
 from tests.support.kafka import read_topic
 
-OBJECTS = 33_000
 
-
-def main(ticks: int = 100) -> None:
-    with live_city(OBJECTS, workers=2) as city:
+def main(objects: int, ticks: int, history_ticks: int | None) -> None:
+    with live_city(objects, workers=2) as city:
         pipeline, sent_s, out_s = city.pipeline, [], []
-        ticks_to_fill_history = 2 * pipeline.settings.prediction.history_rows // OBJECTS
-        for step in (ticks_to_fill_history, *[1] * ticks):
+        ticks_to_fill_history = 2 * pipeline.settings.prediction.history_rows // objects
+        for step in (history_ticks or ticks_to_fill_history, *[1] * ticks):
             city.prepare(step)
             city.wait_for_rest()
             city.close()
@@ -33,7 +31,7 @@ def main(ticks: int = 100) -> None:
         closed_s = [c.timestamp()[1] / 1000 for c in chunks if read_label(c.value()).number == 0]
         for work, since_s in (
             (
-                f"Everything on, {OBJECTS:,} objects: from a tick's closing to all its events",
+                f"Everything on, {objects:,} objects: from a tick's closing to all its events",
                 closed_s,
             ),
             ("The same, from the broker having the pings that close it", sent_s),
@@ -56,4 +54,8 @@ def main(ticks: int = 100) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--objects", type=int, default=33_000)
+    parser.add_argument("--ticks", type=int, default=100)
+    parser.add_argument("--history-ticks", type=int, help="By default, enough to fill it twice.")
+    main(**vars(parser.parse_args()))

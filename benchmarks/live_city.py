@@ -1,4 +1,7 @@
-"""A simulated city on Kafka, fed a tick at a time to workers with the default settings."""
+"""A simulated city on Kafka, fed a tick at a time to workers with the default settings.
+
+It has zones that ask for arrivals, since visits and arrivals run only where there are zones.
+"""
 
 import json
 import tempfile
@@ -9,12 +12,14 @@ from pathlib import Path
 
 from confluent_kafka import Consumer, TopicPartition
 
+from benchmarks.arrivals import random_circles, zones_json
 from scripts.kafka_broker import Broker
 from stream_engine.kafka.layout import Layout
 from stream_engine.simulation.city import DEFAULT_START_S, City
 from tests.support.pipeline import Pipeline
 
 _DEFAULTS = {"input.idle_s": 150, "kafka.session_timeout_s": 10}
+_OBJECTS_PER_ZONE = 1000
 _CLOSING_S = 60
 """How long after a tick the watermark lets it close: the lookahead and the lateness."""
 _OVERSHOOT_S = 20
@@ -26,6 +31,10 @@ class LiveCity:
         self.pipeline, self._progress = pipeline, progress
         self._city = City(objects, duration_s=float("inf"), ping_interval_s=60)
         self._sent_s = self._tick_s = DEFAULT_START_S
+
+    def write_zones(self, path: Path) -> None:
+        pings = self._city.between(self._sent_s, self._sent_s + 60)
+        path.write_bytes(zones_json(random_circles(pings, len(pings) // _OBJECTS_PER_ZONE, 0)))
 
     def prepare(self, ticks: int = 1) -> None:
         """Send all of a later tick's pings but those that close it."""
@@ -69,8 +78,11 @@ def live_city(objects: int, workers: int = 1) -> Iterator[LiveCity]:
         Pipeline(broker.bootstrap, _DEFAULTS) as pipeline,
         closing(Consumer({"bootstrap.servers": broker.bootstrap, "group.id": "clock"})) as progress,
     ):
+        city, zones = LiveCity(pipeline, progress, objects), Path(folder, "zones.geojson")
+        city.write_zones(zones)
+        pipeline.values["incidents.zones"] = zones
         for _ in range(workers):
             pipeline.start_process()
         pipeline.wait_until_shared()
         progress.assign([TopicPartition(Layout(pipeline.settings).progress, 0, 0)])
-        yield LiveCity(pipeline, progress, objects)
+        yield city
