@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any, Literal, NotRequired
 
 import numpy as np
@@ -12,13 +11,14 @@ from typing_extensions import TypedDict
 from stream_engine.core.arrays import Array, Floats, Floats32, Texts
 from stream_engine.core.events import EventColumns, Position, Time
 from stream_engine.core.identity import strings
+from stream_engine.core.number_rows import json_rows
 from stream_engine.core.state import State
 from stream_engine.core.times import US_PER_S, iso_time
 
 _BLOCK_EVENTS = 1024
 _DATA = (
-    b'{"path":{"type":"LineString","coordinates":[[%b]]},'
-    b'"radius_m":[%b],"probability":[%b],"method":%b%b}'
+    b'{"path":{"type":"LineString","coordinates":[%b]},'
+    b'"radius_m":[%b],"probability":[%b],"method":%b}'
 )
 
 
@@ -75,17 +75,18 @@ class PredictionEvents(EventColumns):
 
     def encoded(self) -> Iterator[tuple[str, bytes]]:
         """`Prediction`s. A block's numbers are written at once, and never become Python's."""
-        method = orjson.dumps(self.method)
+        steps = self.radius_m.shape[1]
+        points, numbers = b",".join([b"[%,%]"] * steps), b",".join([b"%"] * steps)
+        form = _DATA % (points, numbers, numbers, orjson.dumps(self.method))
+        decimals = [6] * 2 * steps + [1] * steps + [3] * steps
         for start in range(0, len(self), _BLOCK_EVENTS):
             rows = slice(start, start + _BLOCK_EVENTS)
-            columns = zip(
-                _json_rows(self.path[rows], 6),
-                _json_rows(self.radius_m[rows], 1),
-                _json_rows(self.probability[rows], 3),
-                repeat(method),
-                map(self._details, range(start, len(self))) if self.details else repeat(b""),
-            )
-            yield from zip(strings(self.id[rows]), map(_DATA.__mod__, columns), strict=True)
+            path = self.path[rows].reshape(-1, 2 * steps)
+            columns = np.hstack((path, self.radius_m[rows], self.probability[rows]))
+            texts = json_rows(form, columns, decimals)
+            if self.details:
+                texts = [t[:-1] + self._details(row) + b"}" for row, t in enumerate(texts, start)]
+            yield from zip(strings(self.id[rows]), texts, strict=True)
 
     def arrays(self) -> dict[str, Array] | None:
         if self.details:
@@ -144,16 +145,3 @@ class PredictionEvents(EventColumns):
 
 def _rounded(values: Array, decimals: int) -> Any:
     return values.astype(np.float64).round(decimals).tolist()
-
-
-def _json_rows(values: Array, decimals: int) -> list[bytes]:
-    """Each row, without the brackets that open and close it.
-
-    orjson is slow on many short arrays, so one long one is cut at its commas.
-    """
-    numbers = values.astype(np.float64).round(decimals).ravel()
-    text = np.frombuffer(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8).copy()
-    commas = np.flatnonzero(text == ord(","))
-    for size, mark in ((values.shape[-1], "|"), (values[0].size, "\n")):
-        text[commas[size - 1 :: size]] = ord(mark)
-    return text[1:-1].tobytes().replace(b"|", b"],[").split(b"\n")
