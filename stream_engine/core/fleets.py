@@ -52,15 +52,20 @@ def rows_by_fleet(fleets: Texts) -> list[tuple[str, Ints]]:
 
 def split_by_fleet(pings: Pings) -> Iterator[tuple[str, Pings]]:
     """By name. Each fleet's pings keep their order, and share no memory with another's."""
+    return ((fleet, own) for fleet, _, own in split_with_rows(pings))
+
+
+def split_with_rows(pings: Pings) -> Iterator[tuple[str, Ints | slice, Pings]]:
+    """The same, with the rows that each fleet's pings had."""
     if FLEET not in pings.attributes:
-        yield from [("", pings)] if len(pings) else []
+        yield from [("", slice(None), pings)] if len(pings) else []
         return
     others = {name: texts for name, texts in pings.attributes.items() if name != FLEET}
     unnamed = replace(pings, attributes=others)
     for fleet, rows in rows_by_fleet(pings.attributes[FLEET]):
         own = unnamed[rows]
         attributes = {name: _narrowed(texts) for name, texts in own.attributes.items()}
-        yield fleet, replace(own, id=_narrowed(own.id), attributes=attributes)
+        yield fleet, rows, replace(own, id=_narrowed(own.id), attributes=attributes)
 
 
 def settings_for(settings: Settings, fleet: str) -> Settings:

@@ -39,9 +39,8 @@ class RoadSketch:
             self.settle()
 
     def settle(self) -> None:
-        cells, rows = np.unique(np.concatenate([self._cells, *self._waiting]), return_inverse=True)
-        counts = np.concatenate([self._visits, np.ones(self._waiting_count)])
-        visits = np.bincount(rows, counts).astype(np.int64)
+        cells, visits = np.unique(np.concatenate([self._cells, *self._waiting]), return_counts=True)
+        visits[np.searchsorted(cells, self._cells)] += self._visits - 1
         if len(cells) > MAX_CELLS:
             hashes = cells.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
             lots = hashes / np.minimum(visits, _MAX_FAVOUR)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_engine.core.arrays import Bools, Bytes, Ints
-from stream_engine.core.fleets import FLEET, MAX_FLEETS, rows_by_fleet, split_by_fleet
+from stream_engine.core.fleets import MAX_FLEETS, rows_by_fleet, split_with_rows
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
@@ -96,7 +96,7 @@ class FleetClocks:
     def judge(self, pings: Pings, arrival_us: Ints, now_s: float) -> Bytes:
         """Takes pings in record order, and gives why each is rejected, or 0."""
         reason = np.full(len(pings), Reason.TOO_MANY_FLEETS, np.uint8)
-        for fleet, rows, own_pings in _by_fleet(pings):
+        for fleet, rows, own_pings in split_with_rows(pings):
             if fleet not in self._fleets and len(self._fleets) <= self._max_fleets:
                 self._fleets[fleet] = _Fleet(self._settings, now_s, self._age.seconds)
             if own := self._fleets.get(fleet):
@@ -182,10 +182,3 @@ class FleetClocks:
 
 def _nothing() -> tuple[Pings, Bools, Ints]:
     return Pings.concat([]), np.empty(0, np.bool_), np.empty(0, np.int64)
-
-
-def _by_fleet(pings: Pings) -> Iterator[tuple[str, Ints | slice, Pings]]:
-    named = FLEET in pings.attributes
-    rows: dict[str, Ints] = dict(rows_by_fleet(pings.attributes[FLEET])) if named else {}
-    for fleet, own in split_by_fleet(pings):
-        yield fleet, rows.get(fleet, slice(None)), own
