@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from geographiclib.geodesic import Geodesic
 
+from stream_engine.analyzers.incidents import gazetteer
 from stream_engine.analyzers.incidents.gazetteer import near, place_name, places_within
 from tests.support.incidents import Script
 
@@ -25,6 +26,21 @@ def test_known_places(lon, lat, said):
 @pytest.mark.parametrize("position", [(-130, -40), (0, 90), (180, -90)])
 def test_there_is_no_name_far_from_anywhere(position):
     assert place_name(*position) is None
+
+
+def test_kept_places_are_parsed_again_only_if_damaged(tmp_path, monkeypatch):
+    places, parsed, load = gazetteer._places(), [], gazetteer._places.__wrapped__
+    monkeypatch.setattr(gazetteer, "_parse", lambda source: parsed.append(source) or places)
+    monkeypatch.setattr(gazetteer, "cache_folder", lambda _: tmp_path)
+    load()
+    assert all(map(np.array_equal, load(), places))
+    assert len(parsed) == 1
+    (kept,) = tmp_path.iterdir()
+    for damaged in (b"", kept.read_bytes()[:-9], kept.read_bytes().replace(b"Ochota", b"Ochotb")):
+        kept.write_bytes(damaged)
+        assert all(map(np.array_equal, load(), places))
+    monkeypatch.setattr(gazetteer, "cache_folder", lambda _: tmp_path / "cannot be written")
+    assert load() is places
 
 
 def test_against_a_search_of_all_places():
