@@ -24,6 +24,7 @@ from stream_engine.core.geo.sphere import (
 from stream_engine.core.kernel import kernel
 from stream_engine.core.object_table import ABSENT, ObjectRegister
 from stream_engine.core.pings import Pings
+from stream_engine.core.prefetch import ROWS_AHEAD, prefetch_row
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State
@@ -34,7 +35,7 @@ JUMP_SLACK_M = 100.0
 _ACCEPTED, _DUPLICATE, _JUMP, _LATE = 0, 255, int(Reason.JUMP), int(Reason.LATE)
 # Each object remembers three fixes: the last accepted one, and the last two jumps since.
 _FIXES, _OLDER_JUMP, _NEWER_JUMP = 3, 1, 2
-_NO_PINGS = Pings.concat([])
+_NO_PINGS, _NO_REJECTS = Pings.concat([]), Rejects.concat([])
 
 
 class Cleaned(NamedTuple):
@@ -94,7 +95,7 @@ class Cleaner:
 
     def _seen_within(self, duration_s: float, tick_s: int) -> Bools:
         seen_us: Ints = self._objects["seen_us"]
-        return seen_us >= (tick_s - duration_s) * US_PER_S
+        return seen_us >= math.ceil((tick_s - duration_s) * US_PER_S)
 
     def _make_room(self, pings: Pings, tick_s: int) -> tuple[Pings, Rejects]:
         """At the limit, forget absent objects first, then refuse new ones."""
@@ -105,7 +106,7 @@ class Cleaner:
             table.keep(self._seen_within(self._max_gap_s, tick_s) | is_heard)
             refused = np.isin(pings.key, self._surplus(pings.key))
             return pings[~refused], pings[refused].rejected(Reason.TOO_MANY_OBJECTS)
-        return pings, Rejects.concat([])
+        return pings, _NO_REJECTS
 
     def _surplus(self, keys: Keys) -> Keys:
         new_keys = np.unique(keys[self._objects.find(keys) == ABSENT])
@@ -181,6 +182,10 @@ def _judge(memory: _Memory, rows: Ints, time_us: Ints, xyz: Floats, speed_m_s: f
     verdicts = np.full(len(rows), _ACCEPTED, np.uint8)
     seen_us, fix_us, fix_xyz = memory
     for ping, row in enumerate(rows):
+        coming = rows[min(ping + ROWS_AHEAD, len(rows) - 1)]
+        prefetch_row(seen_us, coming)
+        prefetch_row(fix_us, coming * _FIXES)
+        prefetch_row(fix_xyz, coming * _FIXES)
         now_us = time_us[ping]
         if now_us <= seen_us[row]:  # Only after a silent feed's ticks were closed early.
             verdicts[ping] = _DUPLICATE if now_us == seen_us[row] else _LATE

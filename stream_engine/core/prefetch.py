@@ -10,6 +10,9 @@ from numba.extending import intrinsic
 from stream_engine.core.arrays import Array
 from stream_engine.core.kernel import kernel, signed
 
+ROWS_AHEAD = 12
+"""A short loop takes about so many rows while one is fetched."""
+
 
 def _type_prefetch(_: Any, _address: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
@@ -30,3 +33,8 @@ prefetch: Callable[[int], None] = intrinsic(_type_prefetch)
 def layout(table: Array) -> tuple[int, int]:
     """Its address, and the bytes in a row. Ask outside loops: it counts a reference."""
     return signed(table.ctypes.data), table.strides[0]
+
+
+@kernel
+def prefetch_row(table: Array, row: int) -> None:
+    prefetch(signed(table.ctypes.data) + row * table.strides[0])

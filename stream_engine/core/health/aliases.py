@@ -60,8 +60,9 @@ def find_handovers(tracks: Tracks, present: Present, tick_s: int, rules: Rules) 
     new = present.having(NEW)
     new_rows, old = present.row[new], np.full(len(new), _NOBODY)
     born_s = tracks.born_s[new_rows]
+    landing = tracks.landing.take(new_rows, 0)
     times_s = born_s.min(), born_s.max(), tick_s + rules.lookahead_s
-    silent, reach_m = _silent_near(tracks, present, new_rows, *times_s)
+    silent, reach_m = _silent_near(tracks, present, landing[landing[:, 2].argsort()], *times_s)
     is_final = np.zeros(len(new), np.bool_)
     if len(silent):
         rows = present.row[silent]
@@ -91,25 +92,44 @@ def find_handovers(tracks: Tracks, present: Present, tick_s: int, rules: Rules) 
 
 @kernel
 def _silent_near(
-    tracks: Tracks, present: Present, new_rows: Ints, first_s: float, last_s: float, now_s: float
+    tracks: Tracks, present: Present, landing: Floats32, first_s: float, last_s: float, now_s: float
 ) -> tuple[Ints, Floats]:
-    """Those that have missed a ping while new ids came, and how far each may have got."""
+    """Those that have missed a ping while new ids came within their reach, and that reach.
+    `landing` has where the new ids came, from south to north."""
     silent, reach_m, count = np.empty(len(present.row), np.int64), np.empty(len(present.row)), 0
-    for old, row in enumerate(present.row):
-        is_near = len(new_rows) > _MAX_TRIES  # Then `_pair` is the quicker test.
-        for new_row in new_rows[: 0 if is_near else _MAX_TRIES]:
-            is_near |= (
-                abs(tracks.xyz[row, 2] - tracks.landing[new_row, 2]) < _MAX_REACH_M / EARTH_RADIUS_M
-            )
-        if not is_near or present.marks[old] & REPLACED:
-            continue
+    for old, row in enumerate(present.row):  # Without a branch, which no CPU could predict.
         heard_s, gap_s = tracks.heard_s[row], tracks.gap_s[row]
-        if gap_s and first_s - _LATEST_GAPS * gap_s <= heard_s < min(last_s, now_s - gap_s):
-            least_m_s = _STARTING_M_S if present.marks[old] & HEIR else 0.0
-            travel_m = max(_OVERDUE_GAPS * tracks.pace_m_s[row], least_m_s) * gap_s
-            silent[count], reach_m[count] = old, min(_NOISE_M + travel_m, _MAX_REACH_M)
-            count += 1
-    return silent[:count], reach_m[:count]
+        silent[count] = old
+        count += (
+            (gap_s != 0)
+            & (first_s - _LATEST_GAPS * gap_s <= heard_s)
+            & (heard_s < min(last_s, now_s - gap_s))
+            & (present.marks[old] & REPLACED == 0)
+        )
+    near = 0
+    for old in silent[:count]:
+        row = present.row[old]
+        least_m_s = _STARTING_M_S if present.marks[old] & HEIR else 0.0
+        travel_m = max(_OVERDUE_GAPS * tracks.pace_m_s[row], least_m_s) * tracks.gap_s[row]
+        silent[near], reach_m[near] = old, min(_NOISE_M + travel_m, _MAX_REACH_M)
+        near += _may_reach(tracks.xyz, row, reach_m[near], landing)
+    return silent[:near], reach_m[:near]
+
+
+@kernel
+def _may_reach(xyz: Floats, row: int, reach_m: float, landing: Floats32) -> bool:
+    """Also true if too many are at its latitude to try them all."""
+    south, north = xyz[row, 2] - reach_m / EARTH_RADIUS_M, xyz[row, 2] + reach_m / EARTH_RADIUS_M
+    first, left = 0, len(landing)
+    while left > 1:  # To the last one south of its reach, if there is one.
+        first += left // 2 * (landing[first + left // 2, 2] < south)
+        left -= left // 2
+    for new in range(first, len(landing)):
+        if landing[new, 2] > north:
+            break
+        if new - first > _MAX_TRIES or apart_m(xyz, row, landing, new) <= reach_m:
+            return True
+    return False
 
 
 @kernel

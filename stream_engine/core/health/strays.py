@@ -22,7 +22,7 @@ _MENDED_ONE_IN = 10
 
 def mark_swapped(tracks: Tracks, rows: Ints, lon: Floats, lat: Floats) -> None:
     """Of accepted pings: those that, swapped, would lie in a square around most of the others."""
-    if max(lon.min() - lat.max(), lat.min() - lon.max()) > _FAR_DEGREES:  # None can be.
+    if np.count_nonzero(lon > lat) in (0, len(lon)):  # Swapping one would turn that around.
         return
     sample = np.stack((lon, lat))[:, :: 1 + len(lon) // _SAMPLE_PINGS]
     middle = sample.shape[1] // 2

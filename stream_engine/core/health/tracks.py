@@ -14,6 +14,7 @@ import numpy as np
 from stream_engine.core.arrays import Bytes, Floats, Floats32, Ints, Keys, Offsets
 from stream_engine.core.geo.sphere import EARTH_RADIUS_M, squared_chord
 from stream_engine.core.kernel import kernel
+from stream_engine.core.prefetch import ROWS_AHEAD, prefetch_row
 from stream_engine.core.settings import Settings
 from stream_engine.core.state import State
 
@@ -150,6 +151,7 @@ def spots(xyz: Floats) -> Floats:
 def follow(tracks: Tracks, rows: Ints, time_s: Floats, xyz: Floats, rules: Rules) -> None:
     """Take accepted pings, each object's in time order."""
     for ping, row in enumerate(rows):
+        _prefetch(tracks, rows[min(ping + ROWS_AHEAD, len(rows) - 1)])
         now_s, marks = time_s[ping], tracks.marks[row] & ~(REPLACED | UNDER_WAY)
         gap_s = now_s - tracks.heard_s[row]
         step_m = apart_m(xyz, ping, tracks.xyz, row)
@@ -199,6 +201,20 @@ def follow(tracks: Tracks, rows: Ints, time_s: Floats, xyz: Floats, rules: Rules
             marks |= UNDER_WAY
         tracks.marks[row], tracks.heard_s[row] = marks, now_s
         _put(tracks.xyz, row, xyz, ping)
+
+
+@kernel
+def _prefetch(tracks: Tracks, row: int) -> None:
+    prefetch_row(tracks.marks, row)
+    prefetch_row(tracks.xyz, row)
+    prefetch_row(tracks.born_s, row)
+    prefetch_row(tracks.heard_s, row)
+    prefetch_row(tracks.moved_s, row)
+    prefetch_row(tracks.gap_s, row)
+    prefetch_row(tracks.pace_m_s, row)
+    prefetch_row(tracks.moves, row)
+    prefetch_row(tracks.trail, row)
+    prefetch_row(tracks.strays, row)
 
 
 @kernel
