@@ -6,6 +6,7 @@ import sys
 BENCHMARKS = (
     "clustering",
     "replay",
+    "taxi_day",
     "long_text",
     "study",
     "paper",

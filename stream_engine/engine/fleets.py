@@ -6,7 +6,7 @@ from stream_engine.core.analyzer import Selection
 from stream_engine.core.fleets import settings_for
 from stream_engine.core.pings import Pings
 from stream_engine.core.settings import Settings
-from stream_engine.engine.ahead import clustered_ahead
+from stream_engine.engine.ahead import Clustered, clustered_ahead
 from stream_engine.engine.fleet_ticks import FleetTicker
 from stream_engine.engine.pipeline import Analysis, Step
 
@@ -22,18 +22,24 @@ class FleetEngine:
         self.ticker = FleetTicker(settings, {})
 
     def run(self, batches: Iterable[Pings], last_us: Mapping[str, int]) -> Iterator[Step]:
+        return self.steps(self.ticks(batches, last_us))
+
+    def ticks(self, batches: Iterable[Pings], last_us: Mapping[str, int]) -> Iterator[Clustered]:
         """`last_us` is from `survey_fleets`, for the same batches."""
         self.ticker = FleetTicker(self._settings, last_us)
         ticks = self.ticker.ticks_of(batches)
-        for built, clustered in clustered_ahead(ticks, lambda name: self._analysis(name).detector):
+        return clustered_ahead(ticks, lambda fleet: self.analysis(fleet).detector)
+
+    def steps(self, ticks: Iterable[Clustered]) -> Iterator[Step]:
+        for built, clustered in ticks:
             if built.tick:
-                yield self._analysis(built.fleet).advance(built.tick, built.rejects, clustered)
+                yield self.analysis(built.fleet).advance(built.tick, built.rejects, clustered)
             elif built.ended:
-                last = self._analysis(built.fleet).finish(built.ended, built.rejects)
+                last = self.analysis(built.fleet).finish(built.ended, built.rejects)
                 del self._analyses[built.fleet]
                 yield last._replace(time_s=built.time_s)
 
-    def _analysis(self, fleet: str) -> Analysis:
+    def analysis(self, fleet: str) -> Analysis:
         if fleet not in self._analyses:
             self._analyses[fleet] = Analysis(settings_for(self._settings, fleet), self._selection)
         return self._analyses[fleet]

@@ -1,10 +1,14 @@
-"""Everything in this process."""
+"""On this machine: in this process, and for a long replay also in `second_predictor.py`."""
 
 from collections.abc import Iterator
 
+import numba
+
+from stream_engine.analyzers.prediction.analyzer import PathPrediction
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.rejects import Rejects
 from stream_engine.core.settings import Settings
+from stream_engine.engine.declarations import running
 from stream_engine.engine.fleet_ticks import FleetTicker, survey_fleets
 from stream_engine.engine.fleets import FleetEngine
 from stream_engine.engine.learning import RoutineLearner
@@ -12,6 +16,10 @@ from stream_engine.engine.pipeline import Step
 from stream_engine.feeds.files import FileFeed
 from stream_engine.feeds.span import FeedSpan
 from stream_engine.runners.runner import Runner, Use
+from stream_engine.runners.second_predictor import predicted_ahead
+
+SECOND_PROCESS_PINGS = 100_000
+"""A shorter replay is over about as soon as that process has started."""
 
 
 class LocalRunner(Runner):
@@ -26,9 +34,21 @@ class LocalRunner(Runner):
 
     def steps(self, selection: Selection, use: Use, *, for_map: bool = False) -> Iterator[Step]:
         engine = FleetEngine(self._settings, selection)
-        for step in engine.run(self.pings.batches(), self.fleets):
+        ticks = engine.ticks(self.pings.batches(), self.fleets)
+        if self._gains_from_second_process(selection):
+            ticks = predicted_ahead(
+                ticks,
+                self._settings,
+                lambda fleet: engine.analysis(fleet).shard.find(PathPrediction),
+            )
+        for step in engine.steps(ticks):
             self.accepted, self.duplicates = engine.ticker.accepted, engine.ticker.duplicates
             yield step
+
+    def _gains_from_second_process(self, selection: Selection) -> bool:
+        predicts = any(each.name == "prediction" for each in running(self._settings, selection))
+        has_cores = numba.config.NUMBA_NUM_THREADS > 1
+        return predicts and has_cores and self.pings.total >= SECOND_PROCESS_PINGS
 
     def learn(self, learner: RoutineLearner) -> Iterator[int]:
         ticker = FleetTicker(self._settings, self.fleets)

@@ -1,5 +1,6 @@
 """Runs a predictor in the stream: tracks in, calibrated paths out."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,8 @@ class Answer(NamedTuple):
     parts: list[Paths]
     """Of the panel, and then of the shard's other objects."""
     oldest_reference_s: int | None
+    limits_hit: Counter[str]
+    """At this tick."""
 
 
 class PathPrediction(Analyzer):
@@ -51,12 +54,16 @@ class PathPrediction(Analyzer):
         method = METHODS[own.method]
         self._predictor = method.predictor(settings)
         self._predictor.lends_references = method.has_references and References in selection.values
+        self.selection = Selection(
+            values=(References,) * self._predictor.lends_references, share=self._share
+        )
+        """All of its own that a copy needs in order to give the same answers."""
         self._references: References | None = None
         self._scorekeeper = Scorekeeper(settings)
         self._routes = RouteCalibration(settings) if own.routes else None
         self.limits_hit = self._predictor.limits_hit
         self.given: Answer | None = None
-        """The next tick's, if copies of this analyzer do the learning and answer in turns."""
+        """The next tick's, if a copy of this analyzer does the learning and answers."""
         steps = self._predictor.steps
         self._latest: State = {
             "key": np.empty(0, np.uint64),
@@ -77,6 +84,7 @@ class PathPrediction(Analyzer):
 
     def answer(self, tick: Tick) -> Answer:
         """Learn, and predict. This is most of the work, and depends on no earlier answer."""
+        before = self.limits_hit.copy()
         legs, motions = self.learn(tick)
         parts = []
         if len(motions):
@@ -85,9 +93,13 @@ class PathPrediction(Analyzer):
             others = motions[max(rows.start, PANEL_OBJECTS) : rows.stop]
             for start in range(0, len(others), _BLOCK_OBJECTS):
                 parts.append(self._predictor.predict(others[start : start + _BLOCK_OBJECTS]))
-        return Answer(legs, motions, parts, self._predictor.oldest_reference_s)
+        return Answer(
+            legs, motions, parts, self._predictor.oldest_reference_s, self.limits_hit - before
+        )
 
     def advance(self, tick: Tick) -> Events:
+        if self.given:
+            self.limits_hit.update(self.given.limits_hit)
         answer, self.given = self.given or self.answer(tick), None
         legs, motions = answer.legs, answer.motions
         if len(legs.key) or len(motions):
@@ -129,7 +141,7 @@ class PathPrediction(Analyzer):
     def _keep_lent(self, tick: Tick, answer: Answer, own: slice) -> None:
         if not self._predictor.lends_references:
             return
-        _, motions, parts, oldest_s = answer
+        motions, parts, oldest_s = answer.motions, answer.parts, answer.oldest_reference_s
         panel = min(len(motions), PANEL_OBJECTS)
         rows = np.r_[:panel, max(panel, own.start) : own.stop]
         moments = (Moments.blank(0), *(part.moments for part in parts if part.moments))

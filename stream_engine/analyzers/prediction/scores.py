@@ -96,14 +96,15 @@ class Scorekeeper:
         rows, steps, truth_m = outcomes(
             legs, waiting["key"], waiting["xyz"], waiting["time_us"], step_us, self._steps
         )
-        error_m = lengths(waiting["offset_m"][rows, steps] - truth_m)
+        points = rows * self._steps + steps  # `take` is several times as fast as two indexes.
+        error_m = lengths(waiting["offset_m"].reshape(-1, 2).take(points, axis=0) - truth_m)
         moving = waiting["moving"][rows]
         groups = groups_of(moving, waiting["answered"][rows])
-        self._calibration.learn(groups, steps, waiting["spread_m"][rows, steps], error_m)
+        self._calibration.learn(groups, steps, waiting["spread_m"].take(points), error_m)
 
         ahead = waiting["age_ticks"][rows] + steps
-        baseline_m = lengths(waiting["velocity_m"][rows] * ahead[:, None] - truth_m)
-        covered = error_m <= waiting["radius_m"][rows, steps]
+        baseline_m = lengths(waiting["velocity_m"].take(rows, axis=0) * ahead[:, None] - truth_m)
+        covered = error_m <= waiting["radius_m"].take(points)
         sums = [
             np.bincount(steps, moving * values, self._steps)
             for values in (1.0, error_m, baseline_m, covered)

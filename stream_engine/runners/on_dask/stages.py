@@ -31,8 +31,6 @@ from stream_engine.runners.on_dask.turns import Turns
 StageType = TypeVar("StageType", bound=Stage)
 
 Ticks = Parcel[FleetTick]
-_Answered = tuple[Answer, Counter[str]]
-"""With the limits that were hit on the way."""
 
 
 class _Summary(NamedTuple):
@@ -95,15 +93,14 @@ class Predicting(_ByFleet[Shard]):
 
     kind = Shard
 
-    def advance(self, ticks: Ticks, turns: Turns, copy: int) -> tuple[Parcel[_Answered]]:
+    def advance(self, ticks: Ticks, turns: Turns, copy: int) -> tuple[Parcel[Answer]]:
         return (Parcel(self._answers(ticks, turns, copy)),)
 
-    def _answers(self, ticks: Ticks, turns: Turns, copy: int) -> Iterator[_Answered]:
+    def _answers(self, ticks: Ticks, turns: Turns, copy: int) -> Iterator[Answer]:
         for built in ticks:
             prediction = self._stage(built.fleet, is_ending=not built.tick).find(PathPrediction)
             if built.tick and prediction and turns.copy_at(built.time_s) == copy:
-                before = prediction.limits_hit.copy()
-                yield prediction.answer(built.tick), prediction.limits_hit - before
+                yield prediction.answer(built.tick)
             elif built.tick and prediction:
                 prediction.learn(built.tick)
 
@@ -112,7 +109,7 @@ class Sharding(_ByFleet[Shard]):
     kind = Shard
 
     def advance(
-        self, ticks: Ticks, only_counts: bool, turns: Turns, *of_copies: Parcel[_Answered]
+        self, ticks: Ticks, only_counts: bool, turns: Turns, *of_copies: Parcel[Answer]
     ) -> tuple[Parcel[_Summary], Parcel[Events]]:
         """With the answers `of_copies`, its own predictor stays idle."""
         answers, summaries = list(map(iter, of_copies)), Parcel[_Summary]()
@@ -121,8 +118,7 @@ class Sharding(_ByFleet[Shard]):
             for built in ticks:
                 shard = self._stage(built.fleet, is_ending=not built.tick)
                 if built.tick and answers and (prediction := shard.find(PathPrediction)):
-                    prediction.given, limits_hit = next(answers[turns.copy_at(built.time_s)])
-                    prediction.limits_hit.update(limits_hit)
+                    prediction.given = next(answers[turns.copy_at(built.time_s)])
                 events = shard.advance(built.tick) if built.tick else shard.finish(_last(built))
                 summaries.append(_Summary(shard.summary() if built.tick else {}, shard.limits_hit))
                 events = in_fleet(events, built.fleet)

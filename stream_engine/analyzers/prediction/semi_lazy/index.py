@@ -66,7 +66,11 @@ class Index:
         self._keeps_copies = False
         self._room = np.zeros((0, COLUMNS, _LEAF_SLOTS), np.float32)
         """For the copies. Each tree takes it over, since fresh memory is slow to touch."""
-        self.build(np.empty(0, np.int64))
+        self._displaced = 0
+        # One empty leaf, made without kernels, which must not compile before the first tick.
+        child, axis, used = np.array([[~0], [0], [0]], np.int32)
+        row = np.full((1, _LEAF_SLOTS), -1, np.int32)
+        self._tree = Tree(child, axis, np.zeros(1, np.float32), row, self._room, used)
 
     def expect(self, look_ups: int) -> None:
         """So many in this tick."""

@@ -139,7 +139,7 @@ class SemiLazy(Predictor):
 
     def _look_up(self, queries: Floats32) -> tuple[Ints32, Floats32]:
         weights = np.exp(self.optimiser.parameters.log_weights)
-        return self._index.nearest(queries, weights)
+        return self._index.nearest(queries, weights[: FIRST_ATTRIBUTE + len(self._attributes)])
 
     def predict(self, motions: Motions) -> Paths:
         queries = situations(motions, self._origins, self._epoch_s)
