@@ -82,7 +82,7 @@ class PredictionEvents(EventColumns):
         for start in range(0, len(self), _BLOCK_EVENTS):
             rows = slice(start, start + _BLOCK_EVENTS)
             path = self.path[rows].reshape(-1, 2 * steps)
-            columns = np.hstack((path, self.radius_m[rows], self.probability[rows]))
+            columns = np.hstack((path, self.radius_m[rows], self.probability[rows]), dtype=float)
             texts = json_rows(form, columns, decimals)
             if self.details:
                 texts = [t[:-1] + self._details(row) + b"}" for row, t in enumerate(texts, start)]
