@@ -1,5 +1,6 @@
 """All stages of any number of fleets in one process, for input that comes in time order."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 
 from stream_engine.core.analyzer import Selection
@@ -7,7 +8,7 @@ from stream_engine.core.fleets import settings_for
 from stream_engine.core.pings import Pings
 from stream_engine.core.settings import Settings
 from stream_engine.engine.ahead import Clustered, clustered_ahead
-from stream_engine.engine.fleet_ticks import FleetTicker
+from stream_engine.engine.fleet_ticks import FleetTick, FleetTicker
 from stream_engine.engine.pipeline import Analysis, Step
 
 
@@ -19,19 +20,27 @@ class FleetEngine:
         self._settings, self._selection = settings, selection
         checked = Analysis(settings, selection)
         self._analyses = {} if settings.input.fleet else {"": checked}
-        self.ticker = FleetTicker(settings, {})
+        self._counts: deque[tuple[int, int]] = deque()
+        self.accepted = self.duplicates = 0
+        """As of the latest step, though ticks are built ahead of it."""
 
     def run(self, batches: Iterable[Pings], last_us: Mapping[str, int]) -> Iterator[Step]:
         return self.steps(self.ticks(batches, last_us))
 
     def ticks(self, batches: Iterable[Pings], last_us: Mapping[str, int]) -> Iterator[Clustered]:
         """`last_us` is from `survey_fleets`, for the same batches."""
-        self.ticker = FleetTicker(self._settings, last_us)
-        ticks = self.ticker.ticks_of(batches)
-        return clustered_ahead(ticks, lambda fleet: self.analysis(fleet).detector)
+        ticker = FleetTicker(self._settings, last_us)
+
+        def counted() -> Iterator[FleetTick]:
+            for built in ticker.ticks_of(batches):
+                self._counts.append((ticker.accepted, ticker.duplicates))
+                yield built
+
+        return clustered_ahead(counted(), lambda fleet: self.analysis(fleet).detector)
 
     def steps(self, ticks: Iterable[Clustered]) -> Iterator[Step]:
         for built, clustered in ticks:
+            self.accepted, self.duplicates = self._counts.popleft()
             if built.tick:
                 yield self.analysis(built.fleet).advance(built.tick, built.rejects, clustered)
             elif built.ended:

@@ -11,7 +11,7 @@ import weakref
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 from stream_engine.core.analyzer import Selection
@@ -44,6 +44,8 @@ class Recording:
         self.pings, self.fleets = self.runner.pings, self.runner.fleets
         # No name leads to this file, so only what was pickled here is ever unpickled.
         self._file = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._running = resources.enter_context(ExitStack())
+        """Ends the present run, which may have a process of its own."""
         self.hints = list(hints.switched_off(settings, selection))
         self._has_ended_before = False
         self._begin()
@@ -82,7 +84,9 @@ class Recording:
             self._require_usable()
 
     def _begin(self, *, for_map: bool = False) -> None:
-        self._run = self.runner.steps(self.selection, Use.READ, for_map=for_map)
+        self._running.close()
+        steps = self.runner.steps(self.selection, Use.READ, for_map=for_map)
+        self._run = self._running.enter_context(closing(steps))
         self._starts, self._end = array("q"), 0
         self.tally = Tally(self.settings, self.selection)
         for rejects in self.runner.reading_rejects():
@@ -112,6 +116,8 @@ class Recording:
         self._end = self._file.tell()
         self.tally.observe(step)
         self.is_complete, self._is_broken = len(self.tally.facts) == len(self.fleets), False
+        if self.is_complete:
+            self._running.close()
         if self.is_complete and not self._has_ended_before:
             self._has_ended_before = True
             self._add_closing_hints()

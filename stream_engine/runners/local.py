@@ -1,6 +1,6 @@
 """On this machine: in this process, and for a long replay also in `second_predictor.py`."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numba
 
@@ -32,7 +32,9 @@ class LocalRunner(Runner):
     def reading_rejects(self) -> Iterator[Rejects]:
         return iter((self._feed.rejects, self._surplus))
 
-    def steps(self, selection: Selection, use: Use, *, for_map: bool = False) -> Iterator[Step]:
+    def steps(
+        self, selection: Selection, use: Use, *, for_map: bool = False
+    ) -> Generator[Step, None, None]:
         engine = FleetEngine(self._settings, selection)
         ticks = engine.ticks(self.pings.batches(), self.fleets)
         if self._gains_from_second_process(selection):
@@ -42,7 +44,7 @@ class LocalRunner(Runner):
                 lambda fleet: engine.analysis(fleet).shard.find(PathPrediction),
             )
         for step in engine.steps(ticks):
-            self.accepted, self.duplicates = engine.ticker.accepted, engine.ticker.duplicates
+            self.accepted, self.duplicates = engine.accepted, engine.duplicates
             yield step
 
     def _gains_from_second_process(self, selection: Selection) -> bool:

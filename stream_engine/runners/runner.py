@@ -1,7 +1,7 @@
 """What a command may ask of pings that have been read, wherever they are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from enum import Enum, auto
 
 from stream_engine.core.analyzer import Selection
@@ -42,7 +42,9 @@ class Runner(ABC):
         """Those that reach no tick, in parts."""
 
     @abstractmethod
-    def steps(self, selection: Selection, use: Use, *, for_map: bool = False) -> Iterator[Step]:
+    def steps(
+        self, selection: Selection, use: Use, *, for_map: bool = False
+    ) -> Generator[Step, None, None]:
         """Unless they are `for_map`, a tick may be cut to its first object, and the values to the
         scores of prediction in a fleet's last step."""
 

@@ -6,6 +6,7 @@ import numba
 import polars as pl
 import pytest
 
+from stream_engine import replay
 from stream_engine.analyzers.prediction.analyzer import PathPrediction
 from stream_engine.configuration import validate_settings
 from stream_engine.core.analyzer import Selection
@@ -67,6 +68,14 @@ def test_fleets_that_begin_and_end_on_either_side_of_the_handover(children, monk
     monkeypatch.setattr(local, "SECOND_PROCESS_PINGS", 0)
     assert list(steps_of(pings, values)) == alone
     assert len(answered_here) <= STEPS_ALONE < len(alone) / 2
+    assert [child.returncode is None for child in children] == [False]
+
+
+@pytest.mark.filterwarnings("ignore::stream_engine.HintWarning")
+def test_a_result_in_python_keeps_no_process_once_it_is_read(children, monkeypatch):
+    monkeypatch.setattr(local, "SECOND_PROCESS_PINGS", 0)
+    result = replay(city_fleet("only", minutes=3), only="prediction")
+    assert list(result)
     assert [child.returncode is None for child in children] == [False]
 
 

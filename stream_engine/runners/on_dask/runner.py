@@ -51,7 +51,9 @@ class DaskRunner(Runner):
         with failure_explained():
             yield from self._stored.rejects()
 
-    def steps(self, selection: Selection, use: Use, *, for_map: bool = False) -> Iterator[Step]:
+    def steps(
+        self, selection: Selection, use: Use, *, for_map: bool = False
+    ) -> Generator[Step, None, None]:
         settings = self._job.settings
         ran = {d for each in self.fleets for d in running(settings_for(settings, each), selection)}
         predicts = any(each.provides is PredictedPaths for each in ran)
