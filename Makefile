@@ -22,7 +22,7 @@ lint: $(VENV)/installed-dev
 
 # Or else each process of the tests would compile the same ones.
 kernels: $(VENV)/installed-dev
-	$(BIN)/stream-engine demo --minutes 20 --out - >/dev/null
+	$(BIN)/stream-engine compile
 
 kafka:
 	$(PYTHON) scripts/kafka_broker.py

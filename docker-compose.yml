@@ -38,7 +38,7 @@ x-worker: &worker
   healthcheck:
     <<: *check
     test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
-    start_period: 10m # The first start compiles the kernels.
+    start_period: 10m # Some settings need kernels that the image lacks.
 
 services:
   kafka:

@@ -1,7 +1,7 @@
 """The `@kernel` decorator: numba, without the GIL, cached, and spared work that is never used.
 
-This is the only file that relies on numba's private parts. They shorten the start, and leave a
-kernel's own machine code as it is.
+This is the only file that relies on numba's private parts. They shorten the start, which
+`benchmarks/start.py` measures beside plain numba, and leave a kernel's own machine code as it is.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.cpython.hashing  # Cached code that hashes a text needs a symbol from here.
 import numpy as np
 from filelock import FileLock
 from llvmlite.binding import parse_assembly
@@ -30,8 +31,6 @@ signed = cast(Callable[[Any], int], np.int64)
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LONGEST_COMPILE_S = 60
 """A process that holds a kernel's lock for longer is taken to be paused."""
-_PYTHON_WRAPPER = "_ZN7cpython"
-"""How the names of the functions begin through which Python calls machine code."""
 
 
 def kernel(function: Function) -> Function:
@@ -66,7 +65,6 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
                 with suppress(OSError):
                     lock = FileLock(self._lock_file)
                     held.enter_context(lock.acquire(_LONGEST_COMPILE_S, poll_interval=0.01))
-            rtsys.initialize(self.targetctx)  # Its library is called without a wrapper.
             with global_compiler_lock, _replaced(self.targetctx.codegen(), "_library_class", _Code):
                 return super().compile(signature)
 
@@ -88,30 +86,22 @@ class _Callee(CPUDispatcher):  # type: ignore[misc]
 
 
 class _Code(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """The code of one function, which is a kernel or something that a kernel calls."""
+    """Spares the wrappers, which are longer than most kernels. Python's only unpacks the arguments,
+    so it is not optimised. That for C, which numba makes for its own functions, is never called."""
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            if function.name.startswith(_PYTHON_WRAPPER):  # Long, and run only once a call.
+            if function.name.startswith("_ZN7cpython"):  # The namespace cpython.
                 function.attributes.add("noinline")
                 function.attributes.add("optnone")
         if module.name != "cfunc_wrapper":
             super().add_ir_module(module)
 
-    def _finalize_specific(self) -> None:
-        """Callers take a copy of a callee's LLVM code, so it needs no machine code of its own."""
-        functions = list(self.get_defined_functions())
-        if not any(function.name.startswith(_PYTHON_WRAPPER) for function in functions):
-            self._finalized = True
-            self._shared_module = self._get_module_for_linking().clone()
-            for function in functions:
-                function.linkage = "available_externally"
-        super()._finalize_specific()
-
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Without first importing all of numba's compiler, which takes a third of a second."""
+        rtsys.initialize(context)
         with suppress(OSError):
             return self._load_overload(signature, context)
 

@@ -26,7 +26,7 @@ def cache_folder(source: Path) -> Path | None:
     """None if it cannot be made. It may be read-only, as in a container's image."""
     with contextlib.suppress(OSError, RuntimeError):
         digest = hashlib.sha256()
-        for each in sorted(_with_imports(source, set())):
+        for each in sorted(_with_imports(str(source), set())):
             digest.update(_read(each)[0])
         home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
         caches = Path(numba.config.CACHE_DIR or home, "stream-engine", "kernels")
@@ -40,7 +40,8 @@ def cache_folder(source: Path) -> Path | None:
     return None
 
 
-def _with_imports(source: Path, found: set[Path]) -> set[Path]:
+def _with_imports(source: str, found: set[str]) -> set[str]:
+    """Paths are texts here, since those are much faster to hash and to sort."""
     if source not in found:
         found.add(source)
         for imported in _read(source)[1]:
@@ -49,11 +50,11 @@ def _with_imports(source: Path, found: set[Path]) -> set[Path]:
 
 
 @cache
-def _read(source: Path) -> tuple[bytes, list[Path]]:
+def _read(source: str) -> tuple[bytes, list[str]]:
     """A file's hash, and the files of ours that it imports. A package stands for all its files."""
-    text = source.read_bytes()
+    text = Path(source).read_bytes()
     imported: list[Path] = []
     for name in _IMPORTED.findall(b"\n" + text):
         path = _PACKAGE.joinpath(*name.decode().split("."))
         imported += path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]
-    return hashlib.sha256(text).digest(), imported
+    return hashlib.sha256(text).digest(), list(map(str, imported))

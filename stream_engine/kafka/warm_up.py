@@ -1,7 +1,10 @@
 """Compiles the kernels before the worker joins its group, so that a takeover never waits for it."""
 
+from dataclasses import replace
+
 from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.core.analyzer import Selection
+from stream_engine.core.pings import Pings
 from stream_engine.core.settings import Settings
 from stream_engine.engine.pipeline import Engine
 from stream_engine.engine.warm_up import made_up_pings
@@ -10,6 +13,8 @@ from stream_engine.kafka.watermarks.clock import PartitionClock
 
 def warm_up(settings: Settings) -> None:
     pings = made_up_pings(settings)
+    conflict = replace(pings[-1:], lon=pings.lon[-1:] + 1)
+    pings = Pings.concat([pings, conflict])
     PartitionClock(settings).judge(pings, pings.time_us)
     for step in Engine(settings, Selection(values=(MapHistory,))).run([pings]):
         for event in step.events:

@@ -4,6 +4,7 @@ Those are linked in from the tests' own environment, so that nothing is download
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -14,6 +15,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from scripts.kafka_broker import free_port
+from stream_engine.core import identity
+from stream_engine.core.kernel_cache import cache_folder
 from tests.support.kafka import read_topic, wait_until
 from tests.support.pipeline import Pipeline
 
@@ -79,11 +82,14 @@ def use(folder, cache, bootstrap):
 
 
 def test_demo_replay_and_run_work_from_a_read_only_wheel_and_from_a_git_url(tmp_path, bootstrap):
-    """They take turns in one folder, so that the second finds the first one's kernels."""
-    folder, cache = tmp_path / "environment", tmp_path / "cache"
-    make_read_only(install(PROJECT, folder))
-    use(folder, cache, bootstrap)
-    assert list(cache.rglob("*.nbi"))
-    folder.rename(tmp_path / "used")
-    install(f"git+{PROJECT.as_uri()}", folder)
-    use(folder, cache, bootstrap)
+    """They start with the kernels that the clone has compiled, except those of one file."""
+    cache, left_out = tmp_path / "cache", cache_folder(Path(identity.__file__)).parent
+    kernels = cache / "stream-engine/kernels"
+    shutil.copytree(
+        left_out.parent, kernels, ignore=shutil.ignore_patterns(left_out.name, "*.tmp.*", "*.lock")
+    )
+    make_read_only(install(PROJECT, tmp_path / "wheel"))
+    use(tmp_path / "wheel", cache, bootstrap)
+    assert list((kernels / left_out.name).rglob("*.nbi"))
+    install(f"git+{PROJECT.as_uri()}", tmp_path / "git")
+    use(tmp_path / "git", cache, bootstrap)

@@ -27,6 +27,17 @@ inner = module.inner
 def outer(value):
     return inner(value) + module.OFFSET
 """
+OWN = """
+import numba, numpy
+from stream_engine.core.kernel import kernel
+from stream_engine.outer import outer
+@kernel
+def ours(value):
+    return outer(value) + len(numpy.empty(1))
+@numba.njit(cache=True)
+def plain(value):
+    return outer(outer(value)) * len(numpy.empty(2))
+"""
 
 
 @pytest.fixture
@@ -94,3 +105,13 @@ os.open = os.replace = os.utime = refuse
 print(outer(3), len(outer.stats.cache_hits), inner(5))
 """
     assert run(code, moved=True) == "6 1 10"
+
+
+def test_a_users_own_code_calls_our_kernels_from_the_cache_in_a_new_process(run, tmp_path):
+    """As an analyzer's may, with numba's decorator or with ours."""
+    (tmp_path / "own.py").write_text(OWN)
+    code = """
+from own import ours, plain
+print(ours(3), len(ours.stats.cache_hits), plain(3), len(plain.stats.cache_hits), outer(3))
+"""
+    assert [run(code), run(code)] == ["7 0 24 0 6", "7 1 24 1 6"]
