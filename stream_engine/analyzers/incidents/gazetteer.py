@@ -103,11 +103,15 @@ def _nearest(lon: float, lat: float) -> tuple[Place, float] | None:
     for radius_m in _SEARCH_RADII_M:
         reach = math.degrees((radius_m + _CITY_HANDICAP_M) / EARTH_RADIUS_M)
         band = slice(*np.searchsorted(places.lat, (lat - reach, lat + reach)).tolist())
-        away_m = distances_m(unit_vectors(places.lon[band], places.lat[band]), here)
+        # The way along the band's shortest parallel is under twice the true distance.
+        parallel = math.cos(math.radians(min(abs(lat) + reach, 90)))
+        across = parallel * (180 - np.abs(180 - np.abs(places.lon[band] - lon)))
+        rows = band.start + np.flatnonzero(across <= 2 * reach)
+        away_m = distances_m(unit_vectors(places.lon[rows], places.lat[rows]), here)
         if away_m.min(initial=math.inf) <= radius_m:
-            is_city = places.population[band] > _CITY_PEOPLE
+            is_city = places.population[rows] > _CITY_PEOPLE
             best = int(np.argmin(away_m + _CITY_HANDICAP_M * is_city))
-            return places.at(band.start + best), float(away_m[best])
+            return places.at(rows[best]), float(away_m[best])
     return None
 
 
