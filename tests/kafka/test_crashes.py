@@ -11,7 +11,8 @@ from benchmarks.soak import Soak
 from scripts.kafka_broker import Broker
 from stream_engine.kafka import worker as working
 from stream_engine.kafka.client.cluster import Cluster
-from stream_engine.kafka.units import stage
+from stream_engine.kafka.client.connection import BrokerTroubleError
+from stream_engine.kafka.units import decode, stage, ticks
 from tests.support.kafka import PATIENCE_S, create_topic, read_topic, require_own_broker, wait_until
 from tests.support.pipeline import Pipeline
 
@@ -82,6 +83,31 @@ def test_a_crash_at_each_step_of_a_commit(bootstrap, city, monkeypatch, checkpoi
         worker.stop()
         pipeline.start_thread()
         assert pipeline.differences(pipeline.replayed([city], pipeline.wait_until_done())) == (0, 0)
+
+
+def test_ticks_held_in_a_backfill_survive_a_crash(bootstrap, city, monkeypatch):
+    """Blocks are small, and the ticks unit looks at its backlog after every step."""
+    monkeypatch.setattr(working, "RETRY_S", 0.05)
+    monkeypatch.setattr("stream_engine.kafka.client.reader.MAX_FETCH_BYTES", 1)
+    monkeypatch.setattr(decode, "MAX_BLOCK_PINGS", 1)
+    for name in ("BACKLOG_RECORDS", "COMMIT_WORK_S", "TURN_S"):
+        monkeypatch.setattr(ticks, name, 0)
+    monkeypatch.setattr(ticks, "HOUSEKEEPING_S", PATIENCE_S)
+    commit, committed = ticks.TicksUnit._commit, []
+
+    async def crash_once(unit, *fleets):
+        if held := len(unit._fleets[""].output.ticks):
+            committed.append(held)
+            if len(committed) == 1:
+                raise BrokerTroubleError("scripted crash")
+        await commit(unit, *fleets)
+
+    monkeypatch.setattr(ticks.TicksUnit, "_commit", crash_once)
+    with Pipeline(bootstrap, {"kafka.input_partitions": 1}) as pipeline:
+        pipeline.publish(city[rows] for rows in np.array_split(np.arange(len(city)), 4))
+        pipeline.start_thread()
+        assert pipeline.differences(pipeline.replayed([city], pipeline.wait_until_done())) == (0, 0)
+    assert min(committed[:2]) > 20
 
 
 def test_state_survives_compaction(pipeline, city):

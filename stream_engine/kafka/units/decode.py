@@ -43,9 +43,7 @@ from stream_engine.kafka.watermarks.lateness import MAX_WAIT_S
 
 log = logging.getLogger(__name__)
 
-MAX_RECORDS = 8000
-"""Decoded at once. More would not stay in the processor's cache."""
-MAX_LIVE_LAG = 20_000
+MAX_RECORDS = 20_000
 MAX_BLOCK_PINGS = 50_000
 MAX_BLOCK_AGE_S = 2
 """A live feed's block goes out at once if it may close a tick. Any other fills to these limits."""
@@ -242,7 +240,7 @@ class DecodeUnit:
         self._clocks.reach(offset, now_s, is_at_end=is_at_end, is_blocked=is_blocked)
 
     async def _commit_if_due(self, reader: Reader) -> None:
-        clocks, is_live = self._clocks, (reader.lag or 0) < MAX_LIVE_LAG
+        clocks, is_live = self._clocks, (reader.lag or 0) < MAX_RECORDS
         if clocks.has_news and (
             self._context.stopping
             or clocks.idleness_has_changed

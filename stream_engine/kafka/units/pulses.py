@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Pulses:
-    def __init__(self, layout: Layout, lane: int = 0) -> None:
+    def __init__(self, layout: Layout, lane: int) -> None:
         self._layout, self._lane, self._started_s = layout, lane, time.time()
         self._fleets: dict[str, FeedPulse] = {}
 

@@ -37,6 +37,10 @@ HOUSEKEEPING_S = 5
 MAX_UNSAVED_S = 300
 """It bounds the blocks that a successor has to read again."""
 TURN_S = 0.02
+BACKLOG_RECORDS = 20_000
+MAX_HELD_ROWS = 1_000_000
+"""A commit saves the whole state, which is several times a tick's size. So while each partition has
+a backlog, ticks are held until they have this many rows, or until the next housekeeping."""
 
 
 class TicksUnit:
@@ -68,7 +72,7 @@ class TicksUnit:
                 context.problem = None
                 while not context.stopping:
                     await self._go_round()
-            await self._commit(each for each in self._fleets.values() if each.unsaved)
+            await self._commit(f for f in self._fleets.values() if f.unsaved or f.must_save)
 
     def _restore(self) -> None:
         for name in {"", *self._store.fleet_cursors}:
@@ -88,9 +92,19 @@ class TicksUnit:
             await self._look_at_input()
         served = await self._context.thread.run(self._work, is_tidying)
         gone = [each for each in fleets.values() if each.has_gone] if is_tidying else []
-        await self._commit((each for each in fleets.values() if each.must_save), gone)
+        if is_tidying or not self._may_hold_ticks():
+            await self._commit((each for each in fleets.values() if each.must_save), gone)
         self._report(served & fleets.keys())
         await self._watch.check(self._named_among(fleets))
+
+    def _may_hold_ticks(self) -> bool:
+        """Not with fleets, where the backlog may be another fleet's."""
+        fleet, ends = self._fleets[""], self._lane.ends
+        unread = (ends.unread(n) for n, each in enumerate(fleet.merger.reported) if not each.idle)
+        if self._has_fleets or min(unread, default=0) <= BACKLOG_RECORDS:
+            return False
+        held = (tick for _, tick, _, _ in fleet.output.ticks)
+        return sum(len(tick.snapshot) + len(tick.pings) for tick in held) < MAX_HELD_ROWS
 
     def _named_among(self, names: Iterable[str]) -> list[str]:
         """Those that have pings."""

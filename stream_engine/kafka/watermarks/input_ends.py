@@ -32,6 +32,12 @@ class InputEnds:
         self._advance(partition)
         return self._read_s.get(partition, -math.inf) >= as_of_s
 
+    def unread(self, partition: int) -> int:
+        """The offsets that were left at the last look, and still are."""
+        self._advance(partition)
+        looks = self._unreached[partition]
+        return looks[-1][1] - self._offset_of(partition) if looks else 0
+
     def _advance(self, partition: int) -> None:
         looks = self._unreached[partition]
         while looks and looks[0][1] <= self._offset_of(partition):
