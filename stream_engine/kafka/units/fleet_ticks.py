@@ -1,8 +1,8 @@
 """One fleet in a ticks unit: its merger, and what it has taken from each partition's blocks.
 
 The order in which blocks meet is not repeatable, so no output is ever made twice: a commit that has
-a fleet's ticks or rejects also has its whole state, which is about the size of one tick. Blocks
-that it took after that are read again by a successor.
+a fleet's ticks or rejects also has its whole state, which is a few times the size of a tick.
+Blocks that it took after that are read again by a successor.
 
 A fleet that one partition holds back leaves the others' blocks untaken, perhaps for days. It then
 keeps their place itself, so that a successor neither reads the whole lane from there before it

@@ -39,8 +39,8 @@ MAX_UNSAVED_S = 300
 TURN_S = 0.02
 BACKLOG_RECORDS = 20_000
 MAX_HELD_ROWS = 1_000_000
-"""A commit saves the whole state, which is several times a tick's size. So while each partition has
-a backlog, ticks are held until they have this many rows, or until the next housekeeping."""
+"""Every commit saves the whole state. So while each partition has a backlog, ticks are held until
+they have this many rows, or until the next housekeeping."""
 
 
 class TicksUnit:
