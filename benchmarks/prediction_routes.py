@@ -1,8 +1,8 @@
 """Three routes beside the one path, and beside that path at three speeds.
 
 Each feed is replayed from an empty history, and a sample of its second half is scored. The method
-was tuned on other days of San Francisco, and on Warsaw. `python -m benchmarks.prediction_routes
-Porto` runs one feed.
+was tuned on other days of San Francisco and Beijing, on the first half of Porto, and on Warsaw.
+`python -m benchmarks.prediction_routes Porto` runs one feed.
 """
 
 import sys
@@ -28,7 +28,7 @@ from stream_engine.evaluation.routes import RouteScorer
 
 SETTINGS = validate_settings({"prediction": {"routes": True}})
 MINUTES = (1, 5, 10)
-SPEEDS = np.array([1, 0.4, 1.6], np.float32)
+SPEEDS = np.array([1, 0.2, 1.8], np.float32)
 """Of the peer, as shares of the path's: the best of those tried on San Francisco."""
 _CASES = 40_000
 _OFF_GROUND_M = 50

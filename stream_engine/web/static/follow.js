@@ -2,6 +2,8 @@
 
 const NO_MARKS = { fix: null, trail: [], earlier: null };
 const FOLLOW_ZOOM = 15;
+/** A less likely route does not widen the view. */
+const ZOOM_PERCENT = 10;
 /** Of the map, on each side. An object that moves into it is put back in the middle. */
 const EDGE_SHARE = 0.3;
 
@@ -121,7 +123,8 @@ class Follower {
     if (!fix || !this.#keepsInView) return;
     const at = basemap.latLng([fix.lon, fix.lat]);
     if (this.#zooms) {
-      const points = fix.isPresent ? [...fix.path, ...(fix.routes ?? []).flatMap((route) => route.points)] : [];
+      const likely = (fix.routes ?? []).filter(({ percent }) => percent >= ZOOM_PERCENT);
+      const points = fix.isPresent ? [...fix.path, ...likely.flatMap((route) => route.points)] : [];
       const ahead = points.map(({ lon, lat }) => at.distanceTo(basemap.latLng([lon, lat])));
       const zoom = map.getBoundsZoom(at.toBounds(2.5 * Math.max(1, ...ahead)));
       basemap.goTo(at, Math.min(zoom, Math.max(FOLLOW_ZOOM, map.getZoom())));

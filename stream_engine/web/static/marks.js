@@ -49,17 +49,16 @@ class MarkLayer {
 
   /** An object that is absent is a hollow ring, where it was last seen. */
   #drawObject(pen, sight, fix) {
-    const path = fix.isPresent ? fix.path : [];
+    const path = fix.isPresent ? fix.path : [], routes = (fix.isPresent && fix.routes) || [];
     Object.assign(pen, { fillStyle: colour("path"), strokeStyle: colour("path"), globalAlpha: 0.08, lineWidth: 2 });
     traceDiscs(pen, sight, swept(path), (point) => point.radius * sight.scale);
     pen.fill();
     pen.globalAlpha = 1;
+    this.#drawRoutes(pen, sight, routes);
     strokeLine(pen, sight, path);
     traceDiscs(pen, sight, path, () => 2.5);
     pen.fill();
-    const routes = (fix.isPresent && fix.routes) || [];
-    this.#drawRoutes(pen, sight, routes);
-    Object.assign(pen, { fillStyle: colour(fix.isPresent ? "text" : "ground"), strokeStyle: colour(fix.isPresent ? "ground" : "text"), lineWidth: 2 });
+    Object.assign(pen, { fillStyle: colour(fix.isPresent ? "text" : "ground"), strokeStyle: colour(fix.isPresent ? "ground" : "text") });
     traceDiscs(pen, sight, [fix], () => 7);
     pen.fill();
     pen.stroke();
@@ -68,9 +67,10 @@ class MarkLayer {
 
   /** A likelier route is wider. Each has a dark edge, so that it shows where it lies on another. */
   #drawRoutes(pen, sight, routes) {
+    pen.save();
     pen.fillStyle = colour("route");
     for (const { percent, points } of routes) {
-      const width = 1.5 + percent / 18;
+      const width = 2 + percent / 16;
       for (const [tone, lineWidth] of [["ground", width + 2], ["route", width]]) {
         Object.assign(pen, { strokeStyle: colour(tone), lineWidth });
         strokeLine(pen, sight, points);
@@ -78,18 +78,26 @@ class MarkLayer {
       traceDiscs(pen, sight, points.slice(-1), () => 2 + width / 2);
       pen.fill();
     }
+    pen.restore();
   }
 
-  /** At a route's last point in sight: above it, or wherever covers no other label nor the object. */
+  /** Just past a route's last point that is clear of the edge and the box, or beside it if that place is taken. */
   #labelRoutes(pen, sight, routes, fix) {
     const { width, height } = LABEL_PX, inPixels = ({ x, y }) => ({ x: sight.x(x), y: sight.y(y) });
-    const fits = ({ x, y }) => x > width && x < sight.width - width && y > 2 * height && y < sight.height - 2 * height;
+    const map = byId("map").getBoundingClientRect(), box = byId("object").getBoundingClientRect(), margin = 50;
+    const isIn = ({ left, right, top, bottom }, x, y, by) => x > left - by && x < right + by && y > top - by && y < bottom + by;
+    const fits = ({ x, y }) => isIn(map, map.left + x, map.top + y, -margin) && !isIn(box, map.left + x, map.top + y, margin);
     const taken = [inPixels(fix)], isFree = ({ x, y }) => taken.every((at) => Math.abs(at.x - x) >= width || Math.abs(at.y - y) > height);
     Object.assign(pen, { font: `bold 13px ${getComputedStyle(document.body).fontFamily}`, textAlign: "center", textBaseline: "middle" });
     for (const { percent, points } of routes) {
-      const end = points.map(inPixels).findLast(fits);
+      const line = points.map(inPixels), last = line.findLastIndex(fits), end = line[last];
       if (!end) continue;
-      const places = [[0, -17], [0, 17], [-28, 0], [28, 0], [0, -39], [0, 39]].map(([x, y]) => ({ x: end.x + x, y: end.y + y }));
+      const before = line.slice(0, last).findLast(({ x, y }) => Math.hypot(x - end.x, y - end.y) > 5) ?? line[0];
+      const course = Math.atan2(end.y - before.y, end.x - before.x);
+      const places = [1, 1.6].flatMap((reach) => [0, 1, -1, 2, -2].map((turn) => ({
+        x: end.x + 30 * reach * Math.cos(course + turn),
+        y: end.y + 20 * reach * Math.sin(course + turn),
+      })));
       const at = places.find(isFree) ?? places[0];
       taken.push(at);
       pen.fillStyle = colour("route");

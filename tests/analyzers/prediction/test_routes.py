@@ -60,24 +60,33 @@ def slow_routes(ways, futures, weights, ahead):
     def length(path):
         return sum(abs(b - a) for a, b in pairwise(path))
 
+    def unknown(n):
+        return np.isnan(futures[n, 1:]).sum()
+
     def alike(*two):
-        short, long = sorted(two, key=length)
+        numbers = sorted(two, key=lambda n: length(paths[n]))
+        short, long = map(paths.get, numbers)
         width = 50 + 0.4 * length(long) / len(steps)
         is_along = all(off_line(point, long) <= width for point in short[1:])
-        return is_along and length(short) + 50 >= length(long) / 2
+        return (
+            is_along and length(short) + 50 >= length(long[: len(long) - unknown(numbers[0])]) / 2
+        )
 
-    paths = {n: place(way, ahead) for n, way in enumerate(ways) if weights[n] and is_near(*way)}
-    table = {n: [distance(path, future) for future in futures] for n, path in paths.items()}
-    chosen = {}
-    for route in (0, 1, 2, 0, 1, 2) if paths else ():
-        others = [table[n] for each, n in chosen.items() if each != route]
-        chosen[route] = min(paths, key=lambda n: weights @ np.min([table[n], *others], axis=0))
-    if not chosen:
+    paths = {n: place(way, ahead) for n, way in enumerate(ways) if is_near(*way)}
+    if not paths:
         return []
-    kept, groups = {}, followers({n: paths[n] for n in chosen.values()})
-    for n in sorted(groups, key=lambda n: (np.isnan(futures[n, -1]), -weights[groups[n]].sum())):
-        if not any(alike(paths[n], other) for other in kept.values()):
-            kept[n] = paths[n]
+    table = {n: [distance(path, future) for future in futures] for n, path in paths.items()}
+    for _ in range(3):
+        chosen = {}
+        for route in (0, 1, 2, 0, 1, 2):
+            others = [table[n] for each, n in chosen.items() if each != route]
+            chosen[route] = min(table, key=lambda n: weights @ np.min([table[n], *others], axis=0))
+        kept, groups = {}, followers({n: paths[n] for n in chosen.values()})
+        for n in sorted(groups, key=lambda n: (unknown(n), -weights[groups[n]].sum())):
+            if any(alike(n, other) for other in kept):
+                del table[n]
+            else:
+                kept[n] = paths[n]
     for n, group in followers(kept).items():
         kept[n], quarter = [0], 0
         for k in steps:
@@ -160,7 +169,8 @@ def test_before_a_fork_each_road_is_a_route_as_likely_as_it_is_taken():
 
 
 def test_past_the_fork_there_is_one_route():
-    past = [data["routes"] for (_, north), data in at_the_fork() if 600 < abs(north) < 1500]
+    """Also far along it, where the pings of earlier cars end before the horizon."""
+    past = [data["routes"] for (_, north), data in at_the_fork() if 600 < abs(north) < 6000]
     assert len(past) > 50
     assert all([route["probability"] for route in routes] == [1] for routes in past)
 

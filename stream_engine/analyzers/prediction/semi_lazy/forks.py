@@ -4,11 +4,12 @@ Paths are compared by the distance that `routes.py` defines, over the steps that
 The motion model counts as one more reference, but is never a candidate.
 
 1. A *candidate* is a reference that passed near the object. Its *line* is its way, where it
-   was, as far as that is known.
+   really was, as far as that is known.
 2. Three are chosen so that the references' weighted distance to the nearest of them is least. This
    is k-medoids: one at a time, and then each once more, given the other two.
-3. Of two that follow the same road and get about as far, one is dropped: the one whose line
-   ends before the horizon, or else the lighter.
+3. Two are alike if they follow one road, and the slower gets half as far while it is known. The one
+   that is known for fewer steps is dropped, or else the lighter. Steps 2 and 3 are repeated without
+   those that were dropped.
 4. Each route keeps to its line, but takes its pace from all references that are nearest to it.
 5. Its probability, before calibration, is their share of the weight.
 
@@ -32,6 +33,7 @@ _ROAD_M, _ROAD_TICKS = 50, 0.4
 """Likewise, how far apart two lines on one road can be: with a point a tick, they cut corners."""
 _AS_FAR = 0.5
 """A route that gets less than this share as far as another is kept, as to wait is a choice too."""
+_ROUNDS = 3
 _PLACES_PER_TICK = 4
 _OPTIONS = 8 * _PLACES_PER_TICK
 """The places on a line that a step chooses from, around where the candidate itself then was."""
@@ -51,16 +53,14 @@ def routes_of(stored: Array, terms: Floats32, futures: Floats32, ahead: Floats32
     # The root, as the weights for one path favour the few most similar references too much.
     weight = np.sqrt(futures[:, 1, 2])
     lines = unpack(stored) - terms[:REFERENCES, 0].transpose(2, 0, 1).copy()[:, :, None]
-    is_candidate = (weight[:, :REFERENCES] > 0) & _passes_near(lines[:, :, 0], lines[:, :, 1])
+    known_steps = (futures[:, 1:, 2, :REFERENCES] > 0).sum(axis=1)
+    is_candidate = (known_steps > 0) & _passes_near(lines[:, :, 0], lines[:, :, 1])
     lines[:, :, 0] = 0
     ends = np.logical_and.accumulate(stored[..., 0] != UNKNOWN, axis=2).sum(axis=2) - 1
 
     paths = _along(lines, ends, ahead)
     distances = _distances(paths, futures)
-    chosen = _medoids(distances, weight, is_candidate)
-    ends_early = futures[each, -1, 2, chosen] == 0
-    chosen = chosen[each, np.lexsort((-_shares(distances[each, chosen], weight), ends_early))]
-    is_route = _are_distinct(paths[each, chosen]) & is_candidate[each, chosen]
+    chosen, is_route = _choose(paths, distances, weight, known_steps, is_candidate)
     unless_dropped = np.where(is_route, np.float32(0), _FAR)[:, :, None]
 
     places = np.arange(_PLACES_PER_TICK * stored.shape[2] + _OPTIONS)
@@ -73,6 +73,25 @@ def routes_of(stored: Array, terms: Floats32, futures: Floats32, ahead: Floats32
     probability = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1 / _FAR)
     likeliest_first = np.argsort(-probability, kind="stable")
     return Routes(offset_m[each, likeliest_first], probability[each, likeliest_first])
+
+
+def _choose(
+    paths: Floats32, distances: Floats32, weight: Floats32, known_steps: Ints, is_candidate: Bools
+) -> tuple[Ints, Bools]:
+    """`[query, route]`: the references, and which of them are kept. Changes `is_candidate`."""
+    references = np.empty((len(paths), MAX_ROUTES), np.int64)
+    is_route, rows = np.empty(references.shape, np.bool_), np.arange(len(paths))
+    for _ in range(_ROUNDS):
+        each, chosen = rows[:, None], _medoids(distances[rows], weight[rows], is_candidate[rows])
+        shares = _shares(distances[each, chosen], weight[rows])
+        chosen = np.take_along_axis(chosen, np.lexsort((-shares, -known_steps[each, chosen])), 1)
+        is_kept = _are_distinct(paths[each, chosen], known_steps[each, chosen])
+        is_kept &= is_candidate[each, chosen]
+        references[rows], is_route[rows] = chosen, is_kept
+        is_candidate[each, chosen] = False
+        is_candidate[rows[is_kept.nonzero()[0]], chosen[is_kept]] = True  # It may be there twice.
+        rows = rows[~is_kept.all(axis=1)]
+    return references, is_route
 
 
 def _passes_near(start_m: Floats32, next_m: Floats32) -> Bools:
@@ -152,22 +171,26 @@ def _medoids(distances: Floats32, weight: Floats32, is_candidate: Bools) -> Ints
 
 
 @kernel
-def _are_distinct(paths: Floats32) -> Bools:
+def _are_distinct(paths: Floats32, known_steps: Ints) -> Bools:
     """`[query, route]`: whether it differs from each earlier one that is kept."""
     is_kept = np.empty((len(paths), MAX_ROUTES), np.bool_)
     for query in range(len(paths)):
         for route in range(MAX_ROUTES):
             is_kept[query, route] = True
             for earlier in range(route):
-                if is_kept[query, earlier] and _alike(paths[query, route], paths[query, earlier]):
+                short, long = route, earlier
+                if _length_m(paths[query, short]) > _length_m(paths[query, long]):
+                    short, long = long, short
+                steps = known_steps[query, short]
+                is_alike = _alike(paths[query, short], paths[query, long], steps)
+                if is_alike and is_kept[query, earlier]:
                     is_kept[query, route] = False
     return is_kept
 
 
 @kernel
-def _alike(one: Floats32, other: Floats32) -> bool:
-    short, long = (one, other) if _length_m(one) < _length_m(other) else (other, one)
-    if _length_m(short) + _ROAD_M < _AS_FAR * _length_m(long):
+def _alike(short: Floats32, long: Floats32, steps: int) -> bool:
+    if _length_m(short) + _ROAD_M < _AS_FAR * _length_m(long[: steps + 1]):
         return False
     width_m = _ROAD_M + _ROAD_TICKS * _length_m(long) / (len(long) - 1)
     for step in range(1, len(short)):
