@@ -1,7 +1,8 @@
-"""Builds and clusters ticks ahead of their analysis, on other cores if there are any.
+"""Builds and clusters ticks ahead of their analysis, with a second core if there is one.
 
-Each stage takes a run of ticks at a time. Its code and tables then stay in the processor's cache,
-and threads seldom have to meet.
+Each stage takes a run of ticks at a time, which keeps its code and tables in the processor's cache.
+Threads wait for each other at Python's lock, so the second core takes only the work that is mostly
+in kernels: building large ticks, or clustering those of middling size.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -15,22 +16,35 @@ from stream_engine.engine.fleet_ticks import FleetTick
 from stream_engine.engine.stages import Detector
 
 Clustered = tuple[FleetTick, ClusteredTick | None]
+_Work = Callable[[], list[Clustered]]
 
-_RUN_TICKS, _RUN_ROWS = 16, 100_000
+_RUN_TICKS, _RUN_ROWS = 16, 50_000
 """A run ends at either. Rows are a tick's objects and pings."""
-_MIN_ROWS_A_TICK = 2000
-"""Smaller ticks are mostly Python's work, which threads cannot share."""
+_MIDDLING_ROWS, _LARGE_ROWS = 4000, 30_000
 
 
 def clustered_ahead(
     ticks: Iterable[FleetTick], detector_of: Callable[[str], Detector]
 ) -> Iterator[Clustered]:
-    """Another thread may read `ticks`, and call `detector_of` with each tick's fleet."""
-    built_ahead = _ahead((built, None) for built in ticks)
-    return _ahead(
-        (built, detector_of(built.fleet).cluster(built.tick) if built.tick else None)
-        for built, _ in built_ahead
-    )
+    """Another thread may read `ticks`."""
+    build: _Work = partial(next, in_runs((built, None) for built in ticks), [])
+    next_built = build
+    next_clustered: _Work = list
+    with ThreadPoolExecutor(1) as second_core:
+        while run := next_built():
+            clustered, next_built = next_clustered, build
+            next_clustered = partial(_cluster, [(each, detector_of(each.fleet)) for each, _ in run])
+            rows = sum(map(_rows_in, run)) / len(run) if numba.config.NUMBA_NUM_THREADS > 1 else 0
+            if rows >= _LARGE_ROWS:
+                next_built = second_core.submit(next_built).result
+            elif rows >= _MIDDLING_ROWS:
+                next_clustered = second_core.submit(next_clustered).result
+            yield from clustered()
+        yield from next_clustered()
+
+
+def _cluster(run: list[tuple[FleetTick, Detector]]) -> list[Clustered]:
+    return [(each, detector.cluster(each.tick) if each.tick else None) for each, detector in run]
 
 
 def in_runs(ticks: Iterable[Clustered]) -> Iterator[list[Clustered]]:
@@ -48,16 +62,3 @@ def in_runs(ticks: Iterable[Clustered]) -> Iterator[list[Clustered]]:
 def _rows_in(clustered: Clustered) -> int:
     tick = clustered[0].tick
     return len(tick.snapshot) + len(tick.pings) if tick else 0
-
-
-def _ahead(ticks: Iterable[Clustered]) -> Iterator[Clustered]:
-    """A thread makes the next run while the caller uses this one."""
-    take_run = partial(next, in_runs(ticks), [])
-    with ThreadPoolExecutor(1) as thread:
-        run = take_run()
-        while run:
-            is_large = sum(map(_rows_in, run)) >= _MIN_ROWS_A_TICK * len(run)
-            is_shared = is_large and numba.config.NUMBA_NUM_THREADS > 1
-            next_run = thread.submit(take_run).result if is_shared else take_run
-            yield from run
-            run = next_run()

@@ -6,19 +6,21 @@ import pytest
 from stream_engine.configuration import validate_settings
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.events import json_of
+from stream_engine.engine import ahead
 from stream_engine.engine.pipeline import Engine
 from stream_engine.simulation.city import City
 
 
 @pytest.fixture(scope="module")
 def batches():
-    """Enough objects for threads to be used."""
-    return list(City(1500, duration_s=80 * 60, ping_interval_s=60).batches())
+    return list(City(600, duration_s=80 * 60, ping_interval_s=60).batches())
 
 
-@pytest.fixture(autouse=True)
-def two_cores(monkeypatch):
+@pytest.fixture(autouse=True, params=["_MIDDLING_ROWS", "_LARGE_ROWS"])
+def second_core(request, monkeypatch):
+    """It clusters these small ticks, or it builds them."""
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    monkeypatch.setattr(ahead, request.param, 1)
 
 
 def steps_of(batches):
@@ -27,15 +29,17 @@ def steps_of(batches):
 
 def test_threads_change_no_event(batches, monkeypatch):
     def run():
-        readers = set()
-        read = (readers.add(threading.get_ident()) or pings for pings in batches)
-        return [list(json_of(step.events, "test")) for step in steps_of(read)], len(readers)
+        before, events, threads = set(threading.enumerate()), [], set()
+        for step in steps_of(batches):
+            events.append(list(json_of(step.events, "test")))
+            threads |= set(threading.enumerate()) - before
+        return events, len(threads)
 
     shared, threads = run()
     assert any(shared)
-    assert threads > 1
+    assert threads == 1
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)
-    assert run() == (shared, 1)
+    assert run() == (shared, 0)
 
 
 def test_an_error_in_the_input_reaches_the_caller(batches):
