@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.cities import SAN_FRANCISCO
-from benchmarks.measure import report, run_engine
+from benchmarks.measure import report, run_engine, use_one_core
 from stream_engine.analyzers.prediction.scores import read_scores
 from stream_engine.analyzers.prediction.values import PredictedPaths
 from stream_engine.configuration import validate_settings
@@ -46,6 +46,7 @@ def taxis(days: int) -> Pings:
 
 def many() -> None:
     """Each fleet is the first taxis to report in another stretch of two days."""
+    use_one_core()  # With two, the peak memory would be that of only one of two processes.
     pings, length_us = taxis(2), MINUTES * 60 * US_PER_S
     first_us, parts = int(pings.time_us[0]), []
     for fleet in range(FLEETS):
