@@ -55,10 +55,12 @@ def count(
 def _add_passes(
     counts: Counts, cells: _Cells, rows: Ints, passes: Passes, fleet_log_speed: float
 ) -> None:
+    passed, trials, misses = counts.passes, counts.trials, counts.misses
+    block, visitor, visited = cells.block, cells.visitor, cells.visited
     for index, row in enumerate(rows):
         if row == ABSENT:
             continue
-        weight, log_speed = passes.weight[index], passes.log_speed[index]
+        key, weight, log_speed = passes.key[index], passes.weight[index], passes.log_speed[index]
         is_timed, is_slow, flow = not math.isnan(log_speed), False, weight
         usual = cells.log_speed[row]
         if is_timed and not math.isnan(usual):
@@ -71,22 +73,26 @@ def _add_passes(
             learned[row, TIMED] += weight * is_timed
             learned[row, SLOW] += weight * is_slow
             learned[row, LOG_SPEED] += weight * log_speed if is_timed else 0.0
-        counts.passes[row, 0] += weight
-        counts.arrivals[row] += flow * _new_part(cells, row, 0, passes.key[index], weight)
-        for other in cells.block[row]:
+        passed[row, 0] += weight
+        counts.arrivals[row] += flow * _new_part(visitor, visited, row, 0, key, weight)
+        for place in range(9):
+            other = block[row, place]
             if other != ABSENT:
-                part = _new_part(cells, other, 1, passes.key[index], weight)
-                counts.passes[other, 1] += weight
-                counts.trials[other, 0] += weight * part * is_timed
-                counts.misses[other, 0] += weight * part * is_slow
+                part = _new_part(visitor, visited, other, 1, key, weight)
+                passed[other, 1] += weight
+                trials[other, 0] += weight * part * is_timed
+                if is_slow:
+                    misses[other, 0] += weight * part
 
 
 @kernel
-def _new_part(cells: _Cells, row: int, size: int, key: np.uint64, weight: float) -> float:
+def _new_part(
+    visitor: Keys, visited: Floats32, row: int, size: int, key: np.uint64, weight: float
+) -> float:
     """One object that circles a place alone counts there once."""
-    before = cells.visited[row, size] if cells.visitor[row, size] == key else 0.0
+    before = visited[row, size] if visitor[row, size] == key else 0.0
     after = min(before + weight, 1.0)
-    cells.visitor[row, size], cells.visited[row, size] = key, after
+    visitor[row, size], visited[row, size] = key, after
     return float((after - before) / weight)
 
 
@@ -104,11 +110,14 @@ def _add_hidden(hidden: Floats32, block: Ints32, rows: Ints, weight: Floats) -> 
 def _add_trials(
     counts: Counts, block: Ints32, predicted: Floats32, rows: Ints, is_miss: Bools, kind: int
 ) -> None:
+    trials, misses = counts.trials, counts.misses
     for index, row in enumerate(rows):
         if row != ABSENT:
             predicted[row, 0, kind] += 1
             predicted[row, 1, kind] += is_miss[index]
-            for other in block[row]:
+            for place in range(9):
+                other = block[row, place]
                 if other != ABSENT:
-                    counts.trials[other, 1 + kind] += 1
-                    counts.misses[other, 1 + kind] += is_miss[index]
+                    trials[other, 1 + kind] += 1
+                    if is_miss[index]:
+                        misses[other, 1 + kind] += 1
