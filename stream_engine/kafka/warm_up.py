@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.core.analyzer import Selection
+from stream_engine.core.packed_texts import PackedTexts
 from stream_engine.core.pings import Pings
 from stream_engine.core.settings import Settings
 from stream_engine.engine.pipeline import Engine
@@ -13,6 +16,7 @@ from stream_engine.kafka.watermarks.clock import PartitionClock
 
 def warm_up(settings: Settings) -> None:
     pings = made_up_pings(settings)
+    np.asarray(PackedTexts.of(pings.id))  # Ids of uneven length are packed.
     conflict = replace(pings[-1:], lon=pings.lon[-1:] + 1)
     pings = Pings.concat([pings, conflict])
     PartitionClock(settings).judge(pings, pings.time_us)

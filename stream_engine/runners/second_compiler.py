@@ -56,7 +56,7 @@ class _Starter(event.Listener):  # type: ignore[misc]
         )
         self._running.enter_context(process)
         self._running.callback(process.kill)
-        job = pickle.dumps((engine_values(self._settings), self._selection, gc.get_threshold()))
+        job = pickle.dumps((engine_values(self._settings), self._selection))
         threading.Thread(target=_attend, args=(process, job), daemon=True).start()
 
 
@@ -79,8 +79,8 @@ def _exit_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    values, selection, thresholds = pickle.load(sys.stdin.buffer)
-    gc.set_threshold(*thresholds)
+    gc.disable()  # It lives for seconds, and the compiler keeps most of what it makes.
+    values, selection = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     warm_up_analyzers(validate_settings(values), selection)
     os._exit(0)  # Spares it the last sweep of numba's modules.

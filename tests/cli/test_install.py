@@ -70,6 +70,10 @@ def use(folder, cache, bootstrap):
     rows = (f"{n},{60 * minute},11,48\n" for minute in range(15) for n in range(12))
     (folder / "pings.csv").write_text("id,time,lon,lat\n" + "".join(rows))
     assert "stream_engine.gathering.closed" in run("replay", "pings.csv", "--out=-")
+    refused = subprocess.run(
+        [command, "replay", "pings.csv", "--out=a.gpkg"], capture_output=True, text=True, **options
+    )
+    assert f'{folder}/bin/python -m pip install "stream-engine[geo]"' in refused.stderr
     pipeline = Pipeline(bootstrap, {"http.port": free_port()})
     run("publish", "pings.csv", *pipeline.options())
     with subprocess.Popen([command, "run", *pipeline.options()], **options) as worker:
