@@ -7,9 +7,24 @@ import sys
 import psutil
 import pytest
 
-from tests.support.command import COMMAND
 from tests.support.kafka import wait_until
 
+LATER_COMMANDS = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from stream_engine.cli.main import build_app
+
+def loaded_after(*commands):
+    for command in commands:
+        build_app()(command.split(), standalone_mode=False)
+    kernels = (each for each in gc.get_objects() if issubclass(type(each), Dispatcher))
+    return {(each.__name__, types) for each in kernels for types in each.signatures}
+
+gc.disable()
+ahead = loaded_after("compile")
+later = loaded_after("replay pings.csv", "demo --minutes=15 --objects=100 --set=http.port=0")
+print(list(later - ahead) if ahead else "No kernel was found.")
+"""
 FIRST_COMPILER = """
 import sys
 from stream_engine.configuration import load_settings
@@ -30,13 +45,12 @@ def has_ended(process):
         return True
 
 
-def test_demo_and_replay_compile_nothing_after_compile(tmp_path):
+def test_demo_and_replay_need_no_kernel_that_compile_did_not(tmp_path):
+    """In one process, so that the kernels which other tests have cached hide nothing."""
     rows = (f"{n},{60 * minute},11,48\n" for minute in range(15) for n in range(12))
     (tmp_path / "pings.csv").write_text("id,time,lon,lat\n" + "".join(rows))
-    commands = ("compile", "replay pings.csv", "demo --minutes=15 --objects=100 --set=http.port=0")
-    options = {"cwd": tmp_path, "capture_output": True, "text": True, "check": True}
-    _, *later = (subprocess.run([*COMMAND, *each.split()], **options) for each in commands)
-    assert not any("Compiling" in each.stderr for each in later)
+    done = subprocess.run([sys.executable, "-c", LATER_COMMANDS], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"[]\n"), done.stderr
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="It needs two cores.")
