@@ -31,5 +31,8 @@ def _is_text(dtype: object) -> bool:
     if isinstance(dtype, pl.List):
         return _is_text(dtype.inner)
     if isinstance(dtype, pl.Struct):
-        return any(_is_text(field.dtype) for field in dtype.fields)
+        fields = dict(dtype.to_schema())
+        if "coordinates" in fields:
+            fields.pop("type", None)  # It names the kind of a GeoJSON shape.
+        return any(map(_is_text, fields.values()))
     return dtype == pl.String

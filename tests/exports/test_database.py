@@ -68,6 +68,14 @@ def test_by_default_no_id_is_stored_nor_a_hash_that_a_guess_could_match(postgis,
             query(reader, forbidden)
 
 
+def test_routes_are_kept_without_ids(url, events):
+    path = first(events, "prediction").data["path"]
+    routes = [{"path": path, "probability": 1.0}]
+    write_directly(url, DEFAULT, [first(events, "prediction", routes=routes)])
+    (row,) = stored_rows(url, "prediction")
+    assert (row["subject"], row["routes"]) == (None, routes)
+
+
 def test_text_stays_text_and_a_bad_event_loses_nothing_else(url, events):
     zones = [
         "'); DROP TABLE stream_engine.incidents; --",
