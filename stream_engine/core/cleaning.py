@@ -95,7 +95,7 @@ class Cleaner:
 
     def _seen_within(self, duration_s: float, tick_s: int) -> Bools:
         seen_us: Ints = self._objects["seen_us"]
-        return seen_us >= math.ceil((tick_s - duration_s) * US_PER_S)
+        return seen_us >= math.ceil(max((tick_s - duration_s) * US_PER_S, NO_TIME))
 
     def _make_room(self, pings: Pings, tick_s: int) -> tuple[Pings, Rejects]:
         """At the limit, forget absent objects first, then refuse new ones."""
