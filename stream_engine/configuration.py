@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError, create_model
 
 from stream_engine.alerts.settings import AlertSettings
 from stream_engine.analyzers.routine import check_routine
+from stream_engine.core.attributes import attribute_paths
 from stream_engine.core.errors import InputError
 from stream_engine.core.fleets import settings_for
 from stream_engine.core.settings import Settings
@@ -36,9 +37,13 @@ _OTHER_SECTIONS: tuple[type[Section], ...] = (
 
 
 def load_settings(
-    config: Path | None = None, overrides: Sequence[str] | None = None, fleet: str | None = None
+    config: Path | None = None,
+    overrides: Sequence[str] | None = None,
+    fleet: str | None = None,
+    *,
+    sends_alerts: bool = False,
 ) -> Settings:
-    """`fleet` is the option `--fleet`."""
+    """`fleet` is the option `--fleet`. Only a command that `sends_alerts` needs whole hooks."""
     values = _read_toml(config) if config else {}
     for variable, text in sorted(os.environ.items()):
         key = variable.removeprefix(ENVIRONMENT_PREFIX).lower().replace("__", ".")
@@ -53,17 +58,17 @@ def load_settings(
         _assign(values, key.strip(), text)
     if fleet is not None:
         _assign(values, "input.only_fleet", json.dumps(fleet, ensure_ascii=False))
-    return validate_settings(values)
+    return validate_settings(values, sends_alerts=sends_alerts)
 
 
-def validate_settings(values: Mapping[str, Any]) -> Settings:
+def validate_settings(values: Mapping[str, Any], *, sends_alerts: bool = False) -> Settings:
     if not isinstance(values, Mapping):
         raise InputError("Settings should be sections as nested dicts, or the path of a file.")
     model = Settings
     try:
         model = _model_with(Settings(analyzers=values.get("analyzers", ())).analyzers)
         readers = {"read_file": read_file, "read_zones": _read_zones}
-        settings = model.model_validate(values, context=readers)
+        settings = model.model_validate(values, context=readers | {"sends_alerts": sends_alerts})
     except ValidationError as error:
         raise InputError("\n".join(_describe(each, model) for each in error.errors())) from None
     check_routine(settings)
@@ -119,7 +124,7 @@ def _reading_named_attributes(settings: Settings) -> Settings:
     sections = (value for _, value in settings if isinstance(value, Section))
     named = {name for section in sections for name in section.ping_attributes()}
     given = settings.input.attributes
-    if not (missing := sorted(named - {entry.partition("=")[0].strip() for entry in given})):
+    if not (missing := sorted(named - attribute_paths(settings.input).keys())):
         return settings
     reading = settings.input.model_copy(update={"attributes": (*given, *missing)})
     return settings.model_copy(update={"input": reading})

@@ -41,6 +41,11 @@ def _as_texts(value: object) -> object:
 _Names = Annotated[TextList, BeforeValidator(_as_texts)]
 
 
+def _may_be_partial(info: ValidationInfo) -> bool:
+    """A file and the environment each hold part of a hook, and other commands may get only one."""
+    return info.context is not None and not info.context.get("sends_alerts")
+
+
 class HookSettings(Section):
     type: Literal["webhook", "alertmanager", "slack", "pagerduty"]
     url: SecretStr | None = None
@@ -95,7 +100,9 @@ class HookSettings(Section):
         return names
 
     @model_validator(mode="after")
-    def _check_needs(self) -> Self:
+    def _check_needs(self, info: ValidationInfo) -> Self:
+        if _may_be_partial(info):
+            return self
         if self.url is None and self.type != "pagerduty":
             raise ValueError("needs url")
         if self.type == "pagerduty" and self.secret is None:
@@ -135,6 +142,13 @@ class AlertSettings(Section):
     hooks: dict[HookName, HookSettings] = Field(default={}, max_length=100)
     max_delay_s: float = Field(default=600, ge=0)
     port: int = Field(default=9474, ge=0, le=65_535)
+
+    @field_validator("hooks", mode="before")
+    @classmethod
+    def _leave_out_untyped(cls, hooks: object, info: ValidationInfo) -> object:
+        if not (_may_be_partial(info) and isinstance(hooks, dict)):
+            return hooks
+        return {name: h for name, h in hooks.items() if not isinstance(h, dict) or "type" in h}
 
     @property
     def wants_members(self) -> bool:

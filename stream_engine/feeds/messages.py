@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from stream_engine.core.arrays import Ints
+from stream_engine.core.attributes import attribute_paths
 from stream_engine.core.pings import Pings
 from stream_engine.core.rejects import Reason, Rejects
 from stream_engine.core.settings.input import InputSettings
@@ -112,7 +113,6 @@ def _own_records(records: Sequence[Record]) -> list[Record]:
 
 
 def _for_own_pings(settings: InputSettings) -> InputSettings:
-    names = tuple(entry.partition("=")[0] for entry in settings.attributes)
     return InputSettings(
         id="id",
         time="time",
@@ -122,7 +122,7 @@ def _for_own_pings(settings: InputSettings) -> InputSettings:
         only_fleet=settings.only_fleet,
         valid="",
         accuracy="",
-        attributes=names,
+        attributes=tuple(attribute_paths(settings)),
         area=settings.area,
     )
 

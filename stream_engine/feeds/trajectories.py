@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from stream_engine.core.attributes import attribute_paths
 from stream_engine.core.errors import InputError
 from stream_engine.core.packed_texts import sizes_of
 from stream_engine.core.pings import Pings
@@ -29,9 +30,9 @@ def load_trajectories(
 ) -> Loaded:
     """From paths or a frame. The pings carry the named columns, and the trip column."""
     trip = grouping.trip
-    entries = {entry.partition("=")[0].strip(): entry for entry in reading.attributes}
+    paths = attribute_paths(reading)
     names = dict.fromkeys([*attributes, *([trip] if trip else [])])
-    wanted = tuple(entries.get(name, name) for name in names)
+    wanted = tuple(f"{name}={paths[name]}" if name in paths else name for name in names)
     with open_pings(source, reading.model_copy(update={"attributes": wanted})) as feed:
         feed.require_one_fleet("A set of trajectories")
         pings = Pings.concat_compactly(list(feed.batches()))

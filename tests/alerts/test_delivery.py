@@ -19,6 +19,7 @@ from stream_engine.alerts.metrics import AlertMetrics
 from stream_engine.alerts.sender import HookSender
 from stream_engine.alerts.settings import HookSettings
 from stream_engine.alerts.state import AlertState
+from stream_engine.cli.commands import alerts
 from stream_engine.configuration import load_settings
 from stream_engine.core.errors import InputError
 from stream_engine.network import MAX_RETRY_AFTER_S, read_retry_after
@@ -308,7 +309,16 @@ def test_without_faust_the_command_names_the_extra():
     ],
 )
 def test_a_wrong_hook_is_named_and_its_secrets_are_not(values, complaint):
+    overrides = [f"alerts.hooks.ops.{key}={value}" for key, value in values.items()]
     with pytest.raises(InputError, match=complaint) as caught:
-        load_settings(None, [f"alerts.hooks.ops.{key}={value}" for key, value in values.items()])
+        load_settings(None, overrides, sends_alerts=True)
     assert "alerts.hooks.ops" in str(caught.value)
     assert "hush" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("key", "value"), [("TYPE", "slack"), ("URL", "http://127.0.0.1/")])
+def test_only_alerts_needs_both_parts_of_a_hook(monkeypatch, key, value):
+    monkeypatch.setenv(f"STREAM_ENGINE_ALERTS__HOOKS__CHAT__{key}", value)
+    assert load_settings(None, ["name=buses"]).name == "buses"
+    with pytest.raises(InputError, match=r"alerts\.hooks\.chat"):
+        alerts.command(test=True)

@@ -15,6 +15,7 @@ from stream_engine.analyzers.classes.values import Classes
 from stream_engine.analyzers.comovement.settings import ConvoySettings, FlockSettings
 from stream_engine.analyzers.incidents.value_names import value_name
 from stream_engine.core.arrays import Keys, Texts
+from stream_engine.core.attributes import attribute_paths
 from stream_engine.core.columns import Columns
 from stream_engine.core.doubts import Doubt
 from stream_engine.core.identity import keys_of
@@ -38,7 +39,7 @@ class Attributes(NamedTuple):
     def of(settings: Settings) -> "Attributes":
         grouped = settings[ConvoySettings], settings[FlockSettings]
         categories = {*CATEGORIES, *(name for each in grouped for name in each.ping_attributes())}
-        read = (entry.partition("=")[0].strip() for entry in settings.input.attributes)
+        read = attribute_paths(settings.input)
         return Attributes(frozenset(categories), sorted(categories.union(read)))
 
 

@@ -24,7 +24,7 @@ def command(
     from stream_engine.alerts.settings import AlertSettings
     from stream_engine.configuration import load_settings
 
-    settings = load_settings(config, overrides)
+    settings = load_settings(config, overrides, sends_alerts=True)
     if not settings[AlertSettings].hooks:
         raise InputError(
             "No hook is set. Give one a name, a type (webhook, alertmanager, slack or pagerduty) "

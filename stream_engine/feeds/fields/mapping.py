@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from stream_engine.core.attributes import attribute_paths
 from stream_engine.core.pings import FLEET
 from stream_engine.core.rejects import Reason
 from stream_engine.core.settings.input import InputSettings
@@ -107,7 +108,7 @@ class Mapper:
         self.settings = settings
         self.preset = named_preset(settings.format)
         self._required = required
-        self._attributes = dict(map(_named_path, settings.attributes))
+        self._attributes = attribute_paths(settings)
         self.choose = lru_cache(_REMEMBERED_SHAPES)(self._choose)
 
     @property
@@ -270,11 +271,6 @@ def _other_names(shape: Shape, fields: dict[str, Field], preset: Preset) -> tupl
     taken = {name for field in fields.values() for parts in field for name in parts}
     names = [name for name in shape.scalars(preset.within) if name not in taken]
     return tuple(dict.fromkeys([*object_names(names), *names]))[:_MAX_RIVALS]
-
-
-def _named_path(entry: str) -> tuple[str, str]:
-    name, _, path = entry.partition("=")
-    return name.strip(), (path or name).strip()
 
 
 def _rules(shape: Shape, preset: Preset) -> tuple[Rule, ...]:

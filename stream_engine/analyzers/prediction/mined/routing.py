@@ -19,6 +19,7 @@ from stream_engine.analyzers.prediction.predictor import Paths
 from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.analyzers.prediction.tracks import Motions
 from stream_engine.core.arrays import Bools, Floats, Ints
+from stream_engine.core.attributes import attribute_paths
 from stream_engine.core.geo.sphere import distances_m, squared_chord, unit_vectors
 from stream_engine.core.kernel import kernel
 from stream_engine.core.object_table import find_keys
@@ -146,7 +147,8 @@ def _cheapest_paths(graph: Graph, ends: Ints, destinations: Floats, length: int)
 
 def _unread_attribute(settings: Settings) -> str | None:
     attribute = settings[DestinationSettings].destination_attribute
-    return None if attribute in settings.input.attributes else f"{attribute} in input.attributes"
+    is_read = attribute in attribute_paths(settings.input)
+    return None if is_read else f"{attribute} in input.attributes"
 
 
 _SETTINGS = (MarkovSettings, DestinationSettings)
