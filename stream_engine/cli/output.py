@@ -13,7 +13,7 @@ from stream_engine.core.errors import EngineError, InputError
 from stream_engine.core.events import Events, json_of
 from stream_engine.core.settings import Settings
 from stream_engine.core.temporary import replacing
-from stream_engine.feeds.formats.sources import find_sources
+from stream_engine.feeds.formats.listing import find_sources
 from stream_engine.tables import ENDINGS, Table, check_table_path, is_table, table_writer
 
 

@@ -18,9 +18,9 @@ from stream_engine.feeds.fields.mapping import Mapper, quoted
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.arrays import frame_of, tracks_in
 from stream_engine.feeds.formats.frames import read_table
+from stream_engine.feeds.formats.listing import find_sources
 from stream_engine.feeds.formats.pandas_frames import Table, as_table
 from stream_engine.feeds.formats.recognition import read_source
-from stream_engine.feeds.formats.sources import find_sources
 from stream_engine.feeds.reading import Input, Reader, Reading
 from stream_engine.feeds.sorting import TimeSorter
 from stream_engine.feeds.values.raw import RawPings

@@ -18,9 +18,9 @@ from stream_engine.core.times import NO_TIME
 from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
 from stream_engine.feeds.formats.frames import NoPositionsError, read_table
+from stream_engine.feeds.formats.listing import find_sources
 from stream_engine.feeds.formats.pandas_frames import as_table
 from stream_engine.feeds.formats.recognition import read_source
-from stream_engine.feeds.formats.sources import find_sources
 from stream_engine.feeds.values.conversion import to_text
 from stream_engine.feeds.values.date_order import count_votes, decide_order
 from stream_engine.feeds.values.raw import RawPings

@@ -20,8 +20,9 @@ from stream_engine.core.settings.base import FileContent
 from stream_engine.core.temporary import scratch_folder
 from stream_engine.feeds.formats.gdal import Layer, save_layers
 from stream_engine.feeds.formats.geometry_columns import geoparquet_geometries, plain_columns
+from stream_engine.feeds.formats.listing import find_sources
 from stream_engine.feeds.formats.recognition import naming_the_file
-from stream_engine.feeds.formats.sources import Source, find_sources
+from stream_engine.feeds.formats.sources import Source
 from stream_engine.feeds.formats.table_text import separator_for
 from stream_engine.feeds.values.conversion import NOT_TEXT
 

@@ -11,8 +11,9 @@ from stream_engine.core.temporary import scratch_folder
 from stream_engine.core.times import iso_time, microseconds
 from stream_engine.feeds.fields.mapping import Mapper
 from stream_engine.feeds.findings import Findings
+from stream_engine.feeds.formats.listing import find_sources
 from stream_engine.feeds.formats.recognition import read_source
-from stream_engine.feeds.formats.sources import UNPACKING_ERRORS, Source, find_sources
+from stream_engine.feeds.formats.sources import UNPACKING_ERRORS, Source
 from stream_engine.feeds.object_ids import StreamIdCheck
 from stream_engine.feeds.values.raw import RawPings
 from stream_engine.feeds.values.validation import Decoded, Validator
