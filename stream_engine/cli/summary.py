@@ -44,6 +44,7 @@ class Summary:
         self._largest: list[Event] = []
         self._incidents: list[Event] = []
         self._assessments: Counter[str] = Counter()
+        self._withdrawn = 0
         self._score_totals: list[Floats] = []
         self._places = PlaceSummary(settings)
         self._whereabouts: dict[str, Floats] = {}
@@ -76,7 +77,11 @@ class Summary:
             )
 
         for event in step.detected:
-            if event.name == "incident.ended" and event.data["reason"] != "withdrawn":
+            if event.name != "incident.ended":
+                continue
+            if event.data["reason"] == "withdrawn":
+                self._withdrawn += 1
+            else:
                 self._assessments[_assessment(event)] += 1
                 self._incidents = heapq.nlargest(SHOWN, [*self._incidents, event], key=_urgency)
 
@@ -125,6 +130,8 @@ class Summary:
         yield f"Ticks:  {self._ticks:,}{span}"
         counts = [f"{count:,} {name}" for name, count in sorted(self.tally.all_events.items())]
         yield f"Events: {', '.join(counts) or 'none'}"
+        if self._withdrawn and self.tally.all_events["incident.ended"]:
+            yield f"        incident.ended counts forecasts that never started: {self._withdrawn:,}"
 
     def _fleet_table(self) -> Table:
         tally, headers = self.tally, ("Taken", "Rejected", "Events", "Gatherings", "Incidents")

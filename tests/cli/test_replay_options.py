@@ -37,6 +37,7 @@ def test_a_span_in_local_time_goes_to_a_table(replay, tmp_path):
         "--only=gathering.closed", "--set=input.timezone=Europe/Rome", "--out", out, *span
     )
     assert "The span keeps 500 of 1,200 pings." in said
+    assert said.endswith(f"Table: {out}\n")
     assert pl.read_csv(out).select("start", "end").rows() == [
         ("2024-05-20T12:10:00Z", "2024-05-20T12:34:00Z")
     ]
@@ -99,3 +100,9 @@ def test_inspect_takes_the_time_zone_of_the_place_too(tmp_path):
     said = CliRunner().invoke(build_app(), ["inspect", str(tmp_path / "vans.csv")]).stdout
     assert "From 2024-05-20T14:00+02:00 to 2024-05-20T14:59+02:00" in said
     assert ":00Z" not in said
+
+
+def test_the_summary_explains_an_incident_that_ends_without_a_start(replay):
+    said = replay("--only=incident", "--until=2024-05-20T12:08Z")
+    assert "Events: 1 incident.ended, 1 incident.forecast\n" in said
+    assert "incident.ended counts forecasts that never started: 1\n" in said

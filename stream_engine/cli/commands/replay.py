@@ -87,5 +87,6 @@ def command(
     if report and recording:
         write_file(report, recording.html().encode())
     summary.print(pings.notes)
-    if report:
-        console.print(f"\nReport: {report}")
+    written = {"Table" if table else "Event file": out, "Report": report}
+    if lines := [f"{what}: {path}" for what, path in written.items() if path and str(path) != "-"]:
+        console.print("", *lines, sep="\n")
