@@ -20,10 +20,10 @@ DAY = "cabspotting_sf/2008-05-20.csv.gz"
 REPOSITORY = Path(__file__).parents[1]
 
 
-def replay(code: Path, *options: str) -> ProcessCost:
+def replay(code: Path) -> ProcessCost:
     day = data_file(DAY).resolve()
     with contextlib.chdir(code):  # `python -m` takes the package there before the installed one.
-        return run_engine("replay", day, "--out", "-", *options)
+        return run_engine("replay", day, "--out", "-")
 
 
 def main(rounds: int = 3) -> None:
@@ -33,7 +33,7 @@ def main(rounds: int = 3) -> None:
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         sides = REPOSITORY, Path(folder)
         for code in sides:
-            replay(code, "--until", "2008-05-20T10:00Z")  # Compiles.
+            replay(code)  # Compiles.
         costs = zip(*([replay(code) for code in sides] for _ in range(rounds)), strict=True)
     ours, release = (
         ProcessCost._make(map(statistics.median, zip(*side, strict=True))) for side in costs
