@@ -1,6 +1,7 @@
 """On this machine: in this process, and for a long replay also in `second_predictor.py`."""
 
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
 
 import numba
 
@@ -16,7 +17,7 @@ from stream_engine.engine.pipeline import Step
 from stream_engine.feeds.files import FileFeed
 from stream_engine.feeds.span import FeedSpan
 from stream_engine.runners.runner import Runner, Use
-from stream_engine.runners.second_predictor import predicted_ahead
+from stream_engine.runners.second_predictor import can_predict_apart, predicted_ahead
 
 SECOND_PROCESS_PINGS = 100_000
 """A shorter replay is over about as soon as that process has started."""
@@ -37,15 +38,17 @@ class LocalRunner(Runner):
     ) -> Generator[Step, None, None]:
         engine = FleetEngine(self._settings, selection)
         ticks = engine.ticks(self.pings.batches(), self.fleets)
-        if self._gains_from_second_process(selection):
-            ticks = predicted_ahead(
-                ticks,
-                self._settings,
-                lambda fleet: engine.analysis(fleet).shard.find(PathPrediction),
-            )
-        for step in engine.steps(ticks):
-            self.accepted, self.duplicates = engine.accepted, engine.duplicates
-            yield step
+        with ExitStack() as ending:  # A notebook keeps its last error, and so this frame.
+            if self._gains_from_second_process(selection) and can_predict_apart(self._settings):
+                answered = predicted_ahead(
+                    ticks,
+                    self._settings,
+                    lambda fleet: engine.analysis(fleet).shard.find(PathPrediction),
+                )
+                ticks = ending.enter_context(closing(answered))
+            for step in engine.steps(ticks):
+                self.accepted, self.duplicates = engine.accepted, engine.duplicates
+                yield step
 
     def _gains_from_second_process(self, selection: Selection) -> bool:
         predicts = any(each.name == "prediction" for each in running(self._settings, selection))

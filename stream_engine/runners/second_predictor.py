@@ -9,7 +9,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
@@ -23,6 +23,7 @@ from stream_engine.core.settings import Settings
 from stream_engine.core.state import State
 from stream_engine.core.tick import Tick
 from stream_engine.engine.ahead import Clustered, in_runs
+from stream_engine.engine.declarations import load_declarations
 
 _SECTIONS = ("snapshot", "prediction")
 """The settings that a predictor reads."""
@@ -37,9 +38,15 @@ class _Request(NamedTuple):
     """With their fleets. None at a fleet's end."""
 
 
+def can_predict_apart(settings: Settings) -> bool:
+    """Not if a user's analyzer adds to those settings, as the process imports no user's module."""
+    own = set(load_declarations(settings.analyzers)) - set(load_declarations())
+    return not any(kind.section in _SECTIONS for each in own for kind in each.settings)
+
+
 def predicted_ahead(
     ticks: Iterator[Clustered], settings: Settings, prediction_of: _PredictionOf
-) -> Iterator[Clustered]:
+) -> Generator[Clustered, None, None]:
     """The same ticks, each after its fleet's analyzer has been given the answer to it."""
     with (
         ThreadPoolExecutor(1) as thread,
@@ -47,7 +54,7 @@ def predicted_ahead(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             start_new_session=True,  # Ctrl-C is for this process. That one ends with its pipes.
         ) as child,
     ):
@@ -109,11 +116,12 @@ def _send(message: bytes, pipe: IO[bytes]) -> None:
 
 def serve() -> None:
     """The second process."""
+    replies, sys.stdout = sys.stdout.buffer, sys.stderr  # A library's print would spoil a reply.
 
     def exchange(answers: list[Answer | None]) -> bytes:
         reply = pickle.dumps(answers)
         request: bytes = pickle.load(sys.stdin.buffer)
-        _send(reply, sys.stdout.buffer)
+        _send(reply, replies)
         return request
 
     predictions: dict[str, PathPrediction] = {}

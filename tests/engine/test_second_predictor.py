@@ -1,6 +1,8 @@
 """A replay gives the same steps when a second process predicts."""
 
+import sys
 from concurrent.futures import Future, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numba
 import polars as pl
@@ -8,10 +10,12 @@ import pytest
 
 from stream_engine import replay
 from stream_engine.analyzers.prediction.analyzer import PathPrediction
+from stream_engine.analyzers.prediction.settings import PredictionSettings
 from stream_engine.configuration import validate_settings
-from stream_engine.core.analyzer import Selection
+from stream_engine.core.analyzer import Analyzer, Declaration, Selection
 from stream_engine.core.errors import EngineError
 from stream_engine.core.events import json_of
+from stream_engine.engine.pipeline import Analysis
 from stream_engine.feeds.span import ALWAYS
 from stream_engine.runners import HERE, local, open_runner, second_predictor
 from stream_engine.runners.runner import Use
@@ -66,6 +70,7 @@ def test_fleets_that_begin_and_end_on_either_side_of_the_handover(children, monk
     answered_here, answer = [], PathPrediction.answer
     monkeypatch.setattr(PathPrediction, "answer", lambda *a: answered_here.append(1) or answer(*a))
     monkeypatch.setattr(local, "SECOND_PROCESS_PINGS", 0)
+    monkeypatch.setenv("NUMBA_DEBUG_CACHE", "1")  # The second process then prints.
     assert list(steps_of(pings, values)) == alone
     assert len(answered_here) <= STEPS_ALONE < len(alone) / 2
     assert [child.returncode is None for child in children] == [False]
@@ -86,3 +91,39 @@ def test_a_killed_process_is_an_error_and_no_hang(children, monkeypatch):
     children[0].kill()
     with pytest.raises(EngineError, match="predicts has stopped with status -9"):
         list(steps)
+
+
+def test_an_interrupt_in_an_analyzer_ends_the_process(children, monkeypatch, tmp_path):
+    """A notebook keeps the last error, and all that its frames hold."""
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(local, "SECOND_PROCESS_PINGS", 0)
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # Not text, which imports pass over.
+    steps = steps_of(city_fleet("only", minutes=3), {})
+    next(steps)
+    monkeypatch.setattr(Analysis, "advance", interrupt)
+    with pytest.raises(KeyboardInterrupt) as _kept:
+        next(steps)
+    assert [child.returncode is None for child in children] == [False]
+
+
+class WithOwnKey(PredictionSettings):
+    own_key: int = 0
+
+
+class WithOwnDefault(PredictionSettings):
+    horizon_ticks: int = 3
+
+
+@pytest.mark.parametrize(("section", "keys"), [(WithOwnKey, {"own_key": 1}), (WithOwnDefault, {})])
+def test_settings_that_need_a_users_module_stay_in_one_process(
+    children, monkeypatch, section, keys
+):
+    declared = Declaration(name="own", analyzer=Analyzer, settings=(section,), events=())
+    monkeypatch.setitem(sys.modules, section.__name__, SimpleNamespace(DECLARATIONS=[declared]))
+    monkeypatch.setattr(local, "SECOND_PROCESS_PINGS", 0)
+    values = {"analyzers": [section.__name__], "prediction": keys}
+    assert len(list(steps_of(city_fleet("only", minutes=20), values))) > STEPS_ALONE
+    assert not children

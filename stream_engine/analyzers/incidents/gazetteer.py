@@ -9,7 +9,6 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 import msgspec
 import numpy as np
@@ -122,7 +121,7 @@ def _places() -> _Places:
     if not (folder := cache_folder(Path(__file__))):
         return _parse(source)
     kept = folder / f"places-{source.stat().st_size}.npz"
-    with suppress(OSError, ValueError, EOFError, BadZipFile), kept.open("rb") as file:
+    with suppress(Exception), kept.open("rb") as file:  # Damage raises errors of many kinds.
         return _Places(**np.load(file))
     places = _parse(source)
     with suppress(OSError), replacing(kept) as partial:

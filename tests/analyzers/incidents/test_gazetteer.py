@@ -36,7 +36,9 @@ def test_kept_places_are_parsed_again_only_if_damaged(tmp_path, monkeypatch):
     assert all(map(np.array_equal, load(), places))
     assert len(parsed) == 1
     (kept,) = tmp_path.iterdir()
-    for damaged in (b"", kept.read_bytes()[:-9], kept.read_bytes().replace(b"Ochota", b"Ochotb")):
+    whole = kept.read_bytes()
+    changes = (b"Ochota", b"Ochotb"), (b"{'descr", b"z'descr"), (b"lon.npy", b"lom.npy")
+    for damaged in (b"", whole[:-9], *(whole.replace(*change) for change in changes)):
         kept.write_bytes(damaged)
         assert all(map(np.array_equal, load(), places))
     monkeypatch.setattr(gazetteer, "cache_folder", lambda _: tmp_path / "cannot be written")
