@@ -8,7 +8,7 @@ import orjson
 import pytest
 
 from stream_engine.analyzers.prediction.analyzer import PathPrediction
-from stream_engine.analyzers.prediction.mined import subsyn
+from stream_engine.analyzers.prediction.mined import routing, subsyn
 from stream_engine.analyzers.prediction.mined.itinerary import Recent
 from stream_engine.analyzers.prediction.mined.markov import Markov
 from stream_engine.analyzers.prediction.mined.miner import Visits
@@ -17,6 +17,7 @@ from stream_engine.analyzers.prediction.mined.points_file import read_points
 from stream_engine.analyzers.prediction.mined.rules import MobilityRules
 from stream_engine.analyzers.prediction.mined.t_patterns import TPatterns
 from stream_engine.analyzers.prediction.trips import Trips
+from stream_engine.configuration import validate_settings
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.errors import InputError
 from stream_engine.core.geo.sphere import distances_m, unit_vectors
@@ -146,6 +147,12 @@ def test_a_known_destination_leads_down_the_less_travelled_road():
     unreadable = drives([1, 1, -1] * 3, value=lambda _: "the airport")
     data = last_data(unreadable, "destination", method="known_destination")
     np.testing.assert_allclose(point(data, 5), (3000, 1800), atol=5)
+
+
+def test_a_destination_may_come_from_a_field_of_another_name():
+    settings = validate_settings({"input": {"attributes": ["destination=trip.goal"]}})
+    assert routing.METHOD.pointless_without(settings) is None
+    assert routing.METHOD.pointless_without(settings_with()) == "destination in input.attributes"
 
 
 def test_subsyn_rules_out_the_destination_that_the_cab_has_turned_away_from():
