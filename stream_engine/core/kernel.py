@@ -102,8 +102,12 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Without first importing all of numba's compiler, which takes a third of a second."""
         rtsys.initialize(context)
-        with suppress(OSError):
+        try:
             return self._load_overload(signature, context)
+        except Exception:  # A power cut can leave a file empty or cut short. It is compiled anew.
+            with suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Without the LLVM code. No caller takes it from here, and loading would read it all, only

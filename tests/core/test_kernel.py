@@ -107,6 +107,14 @@ print(outer(3), len(outer.stats.cache_hits), inner(5))
     assert run(code, moved=True) == "6 1 10"
 
 
+def test_a_damaged_cache_is_made_anew(run, tmp_path):
+    code = "print(outer(3), len(outer.stats.cache_hits))"
+    run(code)
+    for file in (tmp_path / "cache").rglob("*.nb?"):
+        file.write_bytes(b"")
+    assert [run(code), run(code)] == ["6 0", "6 1"]
+
+
 def test_a_users_own_code_calls_our_kernels_from_the_cache_in_a_new_process(run, tmp_path):
     """As an analyzer's may, with numba's decorator or with ours."""
     (tmp_path / "own.py").write_text(OWN)
