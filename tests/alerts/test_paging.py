@@ -25,7 +25,7 @@ class Script:
     def __init__(self, max_delay_s=600, **route):
         hook = {"type": "slack", "url": "http://127.0.0.1/", **route}
         self.settings = validate_settings(
-            {"alerts": {"hooks": {"ops": hook}, "max_delay_s": max_delay_s}}
+            {"alerts": {"hooks": {"ops": hook}, "max_delay_s": max_delay_s}}, sends_alerts=True
         )
         self.now_s, self.stored = time.time(), {}
         self.start()

@@ -12,7 +12,7 @@ from stream_engine.analyzers.map_history.analyzer import MapHistory
 from stream_engine.analyzers.prediction.methods import METHODS
 from stream_engine.configuration import validate_settings
 from stream_engine.core.analyzer import Selection
-from stream_engine.core.errors import IncompatibleStateError, NewerFormatError
+from stream_engine.core.errors import IncompatibleStateError, InputError, NewerFormatError
 from stream_engine.core.settings.base import FileContent
 from stream_engine.core.state import section
 from stream_engine.engine.declarations import load_declarations
@@ -193,6 +193,10 @@ def test_any_setting_keeps_the_state_or_is_named_in_a_warning(method):
         is_neural = changes.get("prediction.method", method) == "neural"
         if name == "snapshot.interval_s" or (is_neural and name == "prediction.horizon_ticks"):
             continue  # The one stops the worker, and the other needs a new model file.
+        if name == "prediction.routes" and method != "semi_lazy":
+            with pytest.raises(InputError, match="semi_lazy"):
+                restored(method, changes)
+            continue
         stages, warnings = restored(method, changes)
         after = stages.save()
         losers = {n.split("/")[0] for n, a in saved(method).items() if has_lost(a, after, n)}

@@ -75,7 +75,8 @@ def test_scheduler_workers_and_s3_in_separate_namespaces(folder, tmp_path):
             text=True,
             check=True,
         )
-    assert done.stderr.replace("s3://pings", str(folder.parent)) == expected.stderr
+    summary = done.stderr.replace("s3://pings", str(folder.parent))
+    assert expected.stderr == f"{summary}\nEvent file: {tmp_path}/here.jsonl\n"
     assert done.stdout == (tmp_path / "here.jsonl").read_text() != ""
 
 
