@@ -20,6 +20,7 @@ from stream_engine.configuration import engine_values, validate_settings
 from stream_engine.core.analyzer import Selection
 from stream_engine.core.settings import Settings
 from stream_engine.engine.warm_up import warm_up_analyzers
+from stream_engine.runners.second_process import start_python
 
 
 @contextmanager
@@ -46,13 +47,8 @@ class _Starter(event.Listener):  # type: ignore[misc]
         pass
 
     def _start(self) -> None:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            bufsize=0,
+        process = start_python(
+            "-m", __name__, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, bufsize=0
         )
         self._running.enter_context(process)
         self._running.callback(process.kill)

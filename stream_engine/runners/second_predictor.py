@@ -24,6 +24,7 @@ from stream_engine.core.state import State
 from stream_engine.core.tick import Tick
 from stream_engine.engine.ahead import Clustered, in_runs
 from stream_engine.engine.declarations import load_declarations
+from stream_engine.runners.second_process import start_python
 
 _SECTIONS = ("snapshot", "prediction")
 """The settings that a predictor reads."""
@@ -50,11 +51,10 @@ def predicted_ahead(
     """The same ticks, each after its fleet's analyzer has been given the answer to it."""
     with (
         ThreadPoolExecutor(1) as thread,
-        subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
+        start_python(
+            "-c",
+            f"from {__name__} import serve; serve()",
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             start_new_session=True,  # Ctrl-C is for this process. That one ends with its pipes.
         ) as child,
     ):
