@@ -24,9 +24,6 @@ class FleetEngine:
         self.accepted = self.duplicates = 0
         """As of the latest step, though ticks are built ahead of it."""
 
-    def run(self, batches: Iterable[Pings], last_us: Mapping[str, int]) -> Iterator[Step]:
-        return self.steps(self.ticks(batches, last_us))
-
     def ticks(self, batches: Iterable[Pings], last_us: Mapping[str, int]) -> Iterator[Clustered]:
         """`last_us` is from `survey_fleets`, for the same batches."""
         ticker = FleetTicker(self._settings, last_us)

@@ -101,7 +101,8 @@ def test_any_batches_give_each_fleet_its_own_steps_in_one_order(seed):
     def run(cuts):
         batches = [pings[rows] for rows in np.split(np.arange(len(pings)), np.sort(cuts))]
         last_us = survey_fleets(batches, settings).last_us
-        return list(FleetEngine(settings, selection).run(batches, last_us))
+        engine = FleetEngine(settings, selection)
+        return list(engine.steps(engine.ticks(batches, last_us)))
 
     steps = run(rng.integers(0, len(pings), rng.choice([2, 200])))
     whole = run(np.empty(0, int))
